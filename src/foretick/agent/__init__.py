@@ -1,0 +1,1 @@
+"""Features, the decider, and the actor and critic that train it."""

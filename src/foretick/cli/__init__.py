@@ -1,0 +1,1 @@
+"""The command line: parse flags, call the API, show progress and errors."""

@@ -1,0 +1,1 @@
+"""The tested policy in a terminal: ONNX, the Expert Advisor and the live runner."""

@@ -1,0 +1,1 @@
+"""Whether a result is an edge or luck."""

@@ -1,0 +1,1 @@
+"""Many runs, one answer: walk-forward, sweeps and retraining."""

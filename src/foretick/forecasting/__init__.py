@@ -1,0 +1,1 @@
+"""Forecasts of any time-indexed table."""

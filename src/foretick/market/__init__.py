@@ -1,0 +1,1 @@
+"""Users' files as one clean frame of bars; symbols, clocks and costs."""

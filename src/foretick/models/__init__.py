@@ -1,0 +1,1 @@
+"""The networks. Each one is both a forecaster and an encoder."""

@@ -1,0 +1,1 @@
+"""Order planning, fills, the account and its statistics."""
