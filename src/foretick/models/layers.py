@@ -1,0 +1,89 @@
+"""Layers that several models share."""
+
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+
+def full_precision(like: Tensor) -> AbstractContextManager[object]:
+    """Switch autocast off: bfloat16 keeps three digits, too few for a level or a trend."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
+class Moments(NamedTuple):
+    mean: Float[Tensor, "batch 1 channels"]
+    deviation: Float[Tensor, "batch 1 channels"]
+
+
+def moments(window: Float[Tensor, "batch steps channels"]) -> Moments:
+    """Each channel's mean and population deviation over time, without gradient."""
+    values = window.detach()
+    mean = values.mean(1, keepdim=True)
+    return Moments(mean, ((values - mean).square().mean(1, keepdim=True) + 1e-5).sqrt())
+
+
+class RevIN(nn.Module):
+    """Reversible instance normalisation: standardise each window, and undo it on the forecast.
+
+    `affine` is the number of learned scales and shifts: 0, 1 or one per channel. With `recent`,
+    the moments come from that many of the newest steps.
+    """
+
+    def __init__(self, affine: int = 0, recent: int = 0) -> None:
+        super().__init__()
+        self.recent = recent
+        self.scale = nn.Parameter(torch.ones(affine)) if affine else None
+        self.shift = nn.Parameter(torch.zeros(affine)) if affine else None
+
+    def forward(
+        self, window: Float[Tensor, "batch steps channels"]
+    ) -> tuple[Float[Tensor, "batch steps channels"], Moments]:
+        seen = moments(window[:, -self.recent :] if self.recent else window)
+        normal = (window - seen.mean) / seen.deviation
+        if self.scale is not None and self.shift is not None:
+            normal = normal * self.scale + self.shift
+        return normal, seen
+
+    def restore(
+        self, normal: Float[Tensor, "batch steps channels"], seen: Moments
+    ) -> Float[Tensor, "batch steps channels"]:
+        if self.scale is not None and self.shift is not None:
+            normal = (normal - self.shift) / (self.scale + 1e-10)
+        return normal * seen.deviation + seen.mean
+
+
+class RecentPool(nn.Module):
+    """Shorten a sequence to the means of runs that double in length away from its newest step.
+
+    A policy needs the last few steps exactly and the distant past roughly.
+    """
+
+    weights: Tensor
+
+    def __init__(self, steps: int) -> None:
+        super().__init__()
+        run_of_step = torch.tensor([age.bit_length() for age in reversed(range(steps))])
+        member = nn.functional.one_hot(run_of_step).flip(1).T.float()
+        self.runs = len(member)
+        self.register_buffer("weights", member / member.sum(1, keepdim=True), persistent=False)
+
+    def forward(self, x: Float[Tensor, "batch steps width"]) -> Float[Tensor, "batch runs width"]:
+        return self.weights @ x
+
+
+def pad_oldest(
+    window: Float[Tensor, "batch steps channels"], extra: int
+) -> Float[Tensor, "batch longer channels"]:
+    """Lengthen a window by repeating its first step."""
+    if not extra:
+        return window
+    return torch.cat([window[:, :1].expand(-1, extra, -1), window], dim=1)
+
+
+def cut_evenly(steps: int, most: int) -> tuple[int, int]:
+    """The count and length of at most `most` equal segments that just cover `steps`."""
+    length = -(-steps // most)
+    return -(-steps // length), length
