@@ -1,0 +1,134 @@
+"""Where the daily rollover, 17:00 in New York, falls on a file's clock."""
+
+import re
+from typing import Literal
+from zoneinfo import available_timezones
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from foretick.errors import SettingsError
+from foretick.market.symbols import Symbol, resolve_symbol
+from foretick.market.timeframes import DAY, HOUR, WEEK, bar_seconds, epoch_seconds
+from foretick.settings import Settings
+
+NEW_YORK = "America/New_York"
+SERVER_HOURS = 7  # Most MetaTrader servers run this far ahead of New York.
+
+_NAMED = {
+    "server": (NEW_YORK, SERVER_HOURS),
+    "new-york": (NEW_YORK, 0),
+    "ny": (NEW_YORK, 0),
+    "utc": ("UTC", 0),
+    "gmt": ("UTC", 0),
+    "london": ("Europe/London", 0),
+    "est": ("UTC", -5),
+    "cet": ("Europe/London", 1),
+    "eet": ("Europe/London", 2),
+}
+# One zone for each rule of daylight saving, and any shift of it. A tie goes to the earlier.
+_CANDIDATES = [
+    *dict.fromkeys(_NAMED.values()),
+    *((zone, hours) for zone in ("UTC", NEW_YORK, "Europe/London") for hours in range(-12, 20)),
+]
+_LATE_OPENERS = ("metal", "index", "energy")  # Their week starts an hour after the currencies'.
+_FIRST_SUNDAY = 3 * DAY
+
+
+class Clock(Settings, frozen=True):
+    """A file's stamps are the wall time of `zone`, plus `hours`."""
+
+    zone: str = NEW_YORK
+    hours: float = SERVER_HOURS
+    origin: Literal["assumed", "found", "supplied"] = "assumed"
+
+    def server_seconds(self, index: pd.Index) -> NDArray[np.int64]:
+        """The stamps on the clock whose midnight is the rollover."""
+        seconds = epoch_seconds(index)
+        shift = round(self.hours * HOUR)
+        if self.zone != NEW_YORK and len(seconds):
+            days = (seconds - shift) // DAY
+            first = days.min()
+            seconds -= _lead_on_new_york(self.zone, np.arange(first, days.max() + 1))[days - first]
+        if shift != SERVER_HOURS * HOUR:
+            seconds += SERVER_HOURS * HOUR - shift
+        return seconds
+
+    @property
+    def name(self) -> str:
+        """What `--clock` calls it."""
+        names = {clock: name for name, clock in reversed(_NAMED.items())}
+        shifted = f"{names.get((self.zone, 0), self.zone)}{self.hours:+g}".removesuffix("+0")
+        return names.get((self.zone, self.hours), shifted)  # type: ignore[arg-type]
+
+    def describe(self) -> str:
+        winter_and_summer = pd.DatetimeIndex(["2024-01-15", "2024-07-15"])
+        rollovers = pd.to_datetime(-self.server_seconds(winter_and_summer) % DAY, unit="s")
+        when = " or, in July, ".join(dict.fromkeys(rollovers.strftime("%H:%M")))
+        origin = "found from the weekly opens" if self.origin == "found" else self.origin
+        return f"Clock: {self.name}, with the rollover at {when} ({origin})"
+
+
+def find_clock(
+    bars: pd.DataFrame, name: str | Clock | None = None, symbol: Symbol | None = None
+) -> Clock:
+    """The clock called `name`, or else the one on which the file's weeks open and close on time."""
+    if isinstance(name, Clock):
+        return name
+    if name is not None:
+        return _named_clock(name)
+    length = bar_seconds(bars)
+    if length >= DAY:
+        return Clock()
+    seconds = epoch_seconds(bars.index)
+    steps = np.diff(seconds)
+    last = np.flatnonzero(steps >= 43 * HOUR)
+    last = last[steps[last] <= 53 * HOUR + length]
+    if len(last):
+        opens_late = (symbol or resolve_symbol(None, bars)).kind in _LATE_OPENERS
+        if found := _fit(seconds[last] + length, seconds[last + 1], length, opens_late):
+            return found
+    return Clock("UTC", bars.attrs["utc_offset"]) if "utc_offset" in bars.attrs else Clock()
+
+
+def _fit(
+    closes: NDArray[np.int64], opens: NDArray[np.int64], length: int, opens_late: bool
+) -> Clock | None:
+    """The candidate that explains the most weekends, if it explains a fair share of them."""
+    sundays = (opens - _FIRST_SUNDAY + WEEK // 2) // WEEK * WEEK + _FIRST_SUNDAY
+    zones, hours = zip(*_CANDIDATES, strict=True)
+    leads = {zone: _lead_on_new_york(zone, sundays // DAY) for zone in set(zones)}
+    due = np.stack([leads[zone] for zone in zones]) + np.array(hours)[:, None] * HOUR
+    due += sundays + 17 * HOUR
+
+    def on_time(delay: NDArray[np.int64]) -> NDArray[np.float64]:
+        # The first bar holds the moment, or follows it by less than an hour.
+        return ((delay > -length) & (delay < HOUR)).mean(axis=1)
+
+    scores = on_time(opens - due - opens_late * HOUR) + 0.6 * on_time(due - 2 * DAY - closes)
+    best = int(np.argmax(scores))
+    return Clock(zones[best], hours[best], "found") if scores[best] >= 0.5 else None
+
+
+def _lead_on_new_york(zone: str, days: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Seconds by which `zone` is ahead on each day, once that morning's clock changes are made."""
+    noons = pd.DatetimeIndex((days * DAY + 12 * HOUR).astype("datetime64[s]"), tz="UTC")
+    return noons.tz_convert(zone).tz_localize(None).asi8 - (
+        noons.tz_convert(NEW_YORK).tz_localize(None).asi8
+    )
+
+
+def _named_clock(name: str) -> Clock:
+    spelling = re.sub(r"[ _]", "-", name.strip().lower()).replace("newyork", "new-york")
+    shifted = re.fullmatch(r"(.+?)([+-](?:1?\d)(?:\.\d+)?)", spelling)
+    base, hours = (shifted[1], float(shifted[2])) if shifted else (spelling, 0.0)
+    if base in _NAMED:
+        return Clock(_NAMED[base][0], _NAMED[base][1] + hours, "supplied")
+    for zone in available_timezones():
+        if zone.lower().replace("_", "-") == base:
+            return Clock(zone, hours, "supplied")
+    raise SettingsError(
+        f"There is no clock {name!r}. Give server (midnight is the rollover), utc, new-york, a "
+        "shifted one such as utc+3, or a time zone such as Europe/Athens."
+    )

@@ -1,0 +1,62 @@
+"""How long a bar lasts, and MetaTrader's names for those lengths."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from foretick.errors import SettingsError
+
+MINUTE = 60
+HOUR = 3600
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+MONTH = 30 * DAY
+
+_UNITS = {"MN": MONTH, "W": WEEK, "D": DAY, "H": HOUR, "M": MINUTE, "S": 1}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SAMPLED_STEPS = 4000
+
+
+def epoch_seconds(index: pd.Index) -> NDArray[np.int64]:
+    """Naive stamps as whole seconds since 1970."""
+    return index.asi8 // _TICKS_PER_SECOND[index.unit]
+
+
+def weekday(days: NDArray[np.int64]) -> NDArray[np.int64]:
+    """MetaTrader's day of the week (Sunday is 0) of days since 1970, which began on a Thursday."""
+    return (days + 4) % 7
+
+
+def bar_seconds(bars: pd.DataFrame) -> int:
+    """The usual step between bars. A month counts as 30 days, and a lone bar as one day."""
+    if len(bars) < 2:
+        return DAY
+    later = np.arange(1, len(bars), 1 + len(bars) // _SAMPLED_STEPS)
+    steps = epoch_seconds(bars.index[later]) - epoch_seconds(bars.index[later - 1])
+    # Daily stamps on another clock move by an hour with daylight saving.
+    steps = np.where(steps >= DAY - HOUR, (steps + DAY // 2) // DAY * DAY, steps)
+    steps[(steps >= 28 * DAY) & (steps <= 31 * DAY)] = MONTH
+    lengths, counts = np.unique(steps, return_counts=True)
+    # A thin market skips bars, so the shortest step that is common is the bar's length.
+    return max(1, int(lengths[counts >= counts.max() / 4][0]))
+
+
+def timeframe_name(seconds: int) -> str:
+    """`3600` is `H1`."""
+    unit = next(unit for unit, length in _UNITS.items() if seconds % length == 0)
+    return f"{unit}{seconds // _UNITS[unit]}"
+
+
+def timeframe_seconds(name: str) -> int:
+    """`H1` (or `1h`) is `3600`."""
+    spelling = str(name).strip().upper().replace("MIN", "M")
+    match = re.fullmatch(r"(MN|[WDHMS])(\d{1,4})", re.sub(r"^(\d+)(\D+)$", r"\2\1", spelling))
+    seconds = _UNITS[match[1]] * int(match[2]) if match else 0
+    if seconds == 0 or (DAY % seconds and seconds not in (WEEK, MONTH)):
+        raise SettingsError(
+            f"There is no timeframe {name!r}. Give one that divides a day, such as M5, M15, H1, "
+            "H4 or D1, or else W1 or MN1."
+        )
+    return seconds
