@@ -1,0 +1,43 @@
+"""MetaTrader's profit and margin, in the account's currency.
+
+`price_value` is the money that one lot gains per 1.0 of price. Lots are signed.
+"""
+
+import math
+
+from foretick.trading.compiled import jitable
+from foretick.trading.terms import Broker
+
+
+@jitable
+def in_cents(money: float, broker: Broker) -> float:
+    """Rounded as the terminal rounds: halves away from zero."""
+    cents = math.floor(abs(money) * broker.cents + 0.500001)
+    return (cents if money > 0 else -cents) / broker.cents
+
+
+@jitable
+def value_at(price: float, price_value: float, broker: Broker) -> float:
+    """A pair whose base is the account's currency converts at the deal's own price."""
+    return broker.inverse_units / price if broker.inverse_units > 0 else price_value
+
+
+@jitable
+def profit_of(lots: float, entry: float, price: float, price_value: float, broker: Broker) -> float:
+    return lots * (price - entry) * value_at(price, price_value, broker)
+
+
+@jitable
+def price_for(
+    profit: float, lots: float, entry: float, price_value: float, broker: Broker
+) -> float:
+    """The price at which `profit_of` gives `profit`."""
+    if broker.inverse_units > 0:
+        return entry / (1 - profit / (lots * broker.inverse_units))
+    return entry + profit / (lots * price_value)
+
+
+@jitable
+def margin_of(lots: float, price: float, price_value: float, broker: Broker) -> float:
+    worth = price * broker.margin_share + broker.margin_fixed
+    return abs(lots) * worth * value_at(price, price_value, broker)
