@@ -15,6 +15,7 @@ from foretick.trading.playback import Rows, play
 
 PIECES = 64
 FEWEST_COPIES, MOST_COPIES = 39, 399
+ENOUGH_AS_GOOD = 20
 # Below this share of a test's daily swings, a gain is the rounding of money.
 ROUNDING = 1e-3
 
@@ -34,8 +35,12 @@ def timing_p_value(outcomes: Sequence[Outcome], seed: int) -> float:
 
     own = score(_Timer.own_gains)
     count = copies_for(outcomes, FEWEST_COPIES, MOST_COPIES)
-    copies = np.array([score(partial(_Timer.copy_gains, seed=(seed, n))) for n in range(count)])
-    as_good = int(np.sum(copies >= own - ROUNDING))
+    copies, as_good = np.empty(count), 0
+    for copy in range(count):
+        copies[copy] = score(partial(_Timer.copy_gains, seed=(seed, copy)))
+        as_good += int(copies[copy] >= own - ROUNDING)
+        if as_good == ENOUGH_AS_GOOD:
+            return as_good / (1 + copy)  # Besag and Clifford's early stop.
     p_value = (1 + as_good) / (1 + count)
     if as_good:
         return p_value
