@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foretick.trading.books import DEAL, TICKET, Books, Records, new_accounts
-from foretick.trading.compiled import Kernel, readable
+from foretick.trading.compiled import Kernel
 from foretick.trading.money import margin_of
 from foretick.trading.settings import Limits
 from foretick.trading.step import ACCOUNT_FIELDS, Desk, act, write_fields
@@ -78,7 +78,7 @@ class Accounts:
     def _run(self, decisions: Floats) -> Floats:
         changes = np.zeros(len(decisions))
         books = self.records, self.tickets, NO_JOURNAL
-        _advance.run(self.desk, *books, readable(decisions), self.orders, changes, self._fields)
+        _advance.run(self.desk, *books, decisions, self.orders, changes, self._fields)
         self._fields_are_stale = False
         return changes
 

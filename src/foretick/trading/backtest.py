@@ -44,13 +44,7 @@ def replay(
 
 def orders_of(outcome: Outcome) -> Floats:
     """(lots, stop price, take price) as sent on each tested bar; NaN is no order, or no level."""
-    return outcome.orders.copy()
-
-
-def course_of(venue: Venue, orders: Floats, start: int, stop: int) -> tuple[Floats, Floats]:
-    """`equity_of`, and the signed lots held just after each open."""
-    played = play(venue, _row_per_bar(orders, start, stop), start, stop, journal=False, log=True)
-    return played.equity, played.log[:, 3]
+    return outcome.orders
 
 
 def equity_of(venue: Venue, orders: Floats, start: int, stop: int) -> Floats:

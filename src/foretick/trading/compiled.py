@@ -8,14 +8,13 @@ from typing import Any, TypeVar
 
 import numba
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _COMPILED_MODULES = ("books", "compiled", "fills", "money", "planner", "step", "terms")
 # Kernels allocate nothing, and counting references to their arrays would cost more than the
 # arithmetic. numpy's error model spares a test before each division.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def jitable(function: F) -> F:
@@ -32,7 +31,7 @@ class Kernel:
     """A function that is compiled, or loaded from disk, for the arguments of its first call.
 
     Later arguments are not checked, since numba's check takes longer than a step: they must have
-    the same types. Any 1-D array of the right dtype serves where the first call gave `readable`.
+    the same types. Arrays may have any strides, so a frame's columns are read without a copy.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -42,24 +41,17 @@ class Kernel:
     def _compile_and_run(self, *arguments: Any) -> Any:
         # numba names its cache after the function and watches only that function's file.
         self._function.__qualname__ = f"{self._function.__name__}_{_source_digest()}"
-        self._dispatcher = numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(self._function)
+        self._dispatcher = numba.njit(cache=True, **_OPTIONS)(self._function)
         self.run = self._dispatcher.compile(tuple(map(_type_of, arguments)))
         return self.run(*arguments)
-
-
-def readable(values: NDArray[Any]) -> NDArray[Any]:
-    """A view that kernels only read, and so take with any strides and without a copy."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 def _type_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return numba.types.BaseTuple.from_types([_type_of(part) for part in value], type(value))
     kind = numba.typeof(value)
-    is_readable = isinstance(kind, numba.types.Array) and not kind.mutable
-    return kind.copy(layout="A") if is_readable else kind
+    is_array = isinstance(kind, numba.types.Array)
+    return kind.copy(layout="A", readonly=False) if is_array else kind
 
 
 @cache

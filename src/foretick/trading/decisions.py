@@ -47,6 +47,20 @@ def read_decisions(
     return decisions if times.is_monotonic_increasing else decisions.sort_index(kind="stable")
 
 
+def decisions_table(orders: Floats, stamps: pd.DatetimeIndex) -> pd.DataFrame:
+    """A row of (lots, stop, take) per stamp, without the bars that sent no order."""
+    table = pd.DataFrame(blank_levels(orders), index=stamps, columns=COLUMNS, copy=False)
+    return table.dropna(subset="lots")
+
+
+def blank_levels(orders: Floats) -> Floats:
+    """A copy with NaN, not 0, for a level that is not set."""
+    orders = orders.copy()
+    levels = orders[:, 1:]
+    levels[(levels == 0) | np.isnan(orders[:, :1])] = np.nan
+    return orders
+
+
 def _find_columns(table: pd.DataFrame, name: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for label in table.columns:

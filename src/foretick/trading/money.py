@@ -4,9 +4,12 @@
 """
 
 import math
+from typing import TypeVar
 
 from foretick.trading.compiled import jitable
-from foretick.trading.terms import Broker
+from foretick.trading.terms import Broker, Floats
+
+Values = TypeVar("Values", float, Floats)
 
 
 @jitable
@@ -17,7 +20,7 @@ def in_cents(money: float, broker: Broker) -> float:
 
 
 @jitable
-def value_at(price: float, price_value: float, broker: Broker) -> float:
+def value_at(price: Values, price_value: Values, broker: Broker) -> Values:
     """A pair whose base is the account's currency converts at the deal's own price."""
     return broker.inverse_units / price if broker.inverse_units > 0 else price_value
 
@@ -38,6 +41,6 @@ def price_for(
 
 
 @jitable
-def margin_of(lots: float, price: float, price_value: float, broker: Broker) -> float:
+def margin_of(lots: Values, price: Values, price_value: Values, broker: Broker) -> Values:
     worth = price * broker.margin_share + broker.margin_fixed
     return abs(lots) * worth * value_at(price, price_value, broker)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foretick.trading.books import Reason
-from foretick.trading.decisions import COLUMNS
+from foretick.trading.decisions import blank_levels, decisions_table
 from foretick.trading.playback import Played, Rows, play
 from foretick.trading.settings import Limits
 from foretick.trading.terms import Event, Floats, Integers
@@ -106,18 +106,14 @@ class Outcome:
         """What the buys paid above the bid. It is already inside the trades' profit."""
         return round(float(self.played.journal["spread"].sum()), 2)
 
-    @cached_property
+    @property
     def orders(self) -> Floats:
-        orders = self._log[:, :3].copy()
-        levels = orders[:, 1:]
-        levels[(levels == 0) | np.isnan(orders[:, :1])] = np.nan
-        return orders
+        return blank_levels(self._log[:, :3])
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
         """The orders as sent, after the limits, on their bars' stamps."""
-        table = pd.DataFrame(self.orders, index=self._stamps, columns=COLUMNS)
-        return table.dropna(subset="lots")
+        return decisions_table(self._log[:, :3], self._stamps)
 
     @cached_property
     def positions(self) -> Floats:

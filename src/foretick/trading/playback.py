@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foretick.trading.books import DEAL, TICKET, Books, Records, new_accounts
-from foretick.trading.compiled import Kernel, readable
+from foretick.trading.compiled import Kernel
 from foretick.trading.planner import Order, is_halted, limit_order
 from foretick.trading.settings import Limits
 from foretick.trading.step import Desk, look, step
@@ -52,7 +52,7 @@ def play(
     deals = np.empty(2 * len(rows.lots) if journal else 0, DEAL)
     closes, logged = np.empty((2, count)), np.empty((count if log else 0, 4))
     is_limited = limits is not None and limits != Limits()
-    _play.run(desk, account, tickets, deals, Rows(*map(readable, rows)), is_limited, closes, logged)
+    _play.run(desk, account, tickets, deals, rows, is_limited, closes, logged)
     return Played(closes[0], closes[1], deals[: account["deals"][0]], desk.counts, logged)
 
 

@@ -17,7 +17,6 @@ from foretick.market.costs import Costs, build_costs
 from foretick.market.symbols import Symbol, check_tradable
 from foretick.market.timeframes import bar_seconds, epoch_seconds
 from foretick.storage import PathLike
-from foretick.trading.compiled import readable
 from foretick.trading.conversion import Conversion, find_conversion
 from foretick.trading.settings import AccountSettings, Limits
 from foretick.trading.step import Desk
@@ -77,7 +76,7 @@ class Venue:
         spreads = costs.quoted, costs.open, costs.inside, costs.close
         swaps = costs.swap_long, costs.swap_short, costs.nights
         arrays = self.server_seconds, *prices, *spreads, *swaps, self.price_value, *self.finer
-        return Tape(*map(readable, arrays))
+        return Tape._make(arrays)
 
     def desk(self, limits: Limits | None, stop: int) -> Desk:
         """What the compiled step needs, with its counts at zero."""
