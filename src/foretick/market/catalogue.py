@@ -59,7 +59,7 @@ _TAIL = (
     r"(?:[MHDW]N?\d+|DAILY|WEEKLY|MONTHLY|1|5|15|30|60|240|1440)?"
 )
 _CURRENCY = "|".join(DOLLAR_VALUE)
-_PAIR = re.compile(rf"(?<![A-Z])[A-Z]?({_CURRENCY})[-_/ .]?({_CURRENCY})")
+_PAIR = re.compile(rf"({_CURRENCY})[-_/ .]?({_CURRENCY})")
 _COIN = re.compile(rf"(?<![A-Z])({_COINS.replace(' ', '|')})[-_/ .]?({_CURRENCY})")
 _ALIAS = re.compile(rf"(?<![A-Z0-9])({'|'.join(_ALIASES)}){_TAIL}(?![A-Z0-9])")
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from foretick.errors import SettingsError
 from foretick.market.symbols import Symbol, resolve_symbol
-from foretick.market.timeframes import DAY, HOUR, WEEK, bar_seconds, epoch_seconds
+from foretick.market.timeframes import DAY, FIRST_SUNDAY, HOUR, WEEK, bar_seconds, epoch_seconds
 from foretick.settings import Settings
 
 NEW_YORK = "America/New_York"
@@ -33,7 +33,6 @@ _CANDIDATES = [
     *((zone, hours) for zone in ("UTC", NEW_YORK, "Europe/London") for hours in range(-12, 20)),
 ]
 _LATE_OPENERS = ("metal", "index", "energy")  # Their week starts an hour after the currencies'.
-_FIRST_SUNDAY = 3 * DAY
 
 
 class Clock(Settings, frozen=True):
@@ -96,19 +95,26 @@ def _fit(
     closes: NDArray[np.int64], opens: NDArray[np.int64], length: int, opens_late: bool
 ) -> Clock | None:
     """The candidate that explains the most weekends, if it explains a fair share of them."""
-    sundays = (opens - _FIRST_SUNDAY + WEEK // 2) // WEEK * WEEK + _FIRST_SUNDAY
+    sundays = (opens - FIRST_SUNDAY + WEEK // 2) // WEEK * WEEK + FIRST_SUNDAY
     zones, hours = zip(*_CANDIDATES, strict=True)
     leads = {zone: _lead_on_new_york(zone, sundays // DAY) for zone in set(zones)}
     due = np.stack([leads[zone] for zone in zones]) + np.array(hours)[:, None] * HOUR
     due += sundays + 17 * HOUR
 
-    def on_time(delay: NDArray[np.int64]) -> NDArray[np.float64]:
-        # The first bar holds the moment, or follows it by less than an hour.
-        return ((delay > -length) & (delay < HOUR)).mean(axis=1)
+    def on_time(delay: NDArray[np.int64]) -> NDArray[np.bool_]:
+        # The bar holds the moment, or misses it by less than an hour.
+        return (delay > -length) & (delay < HOUR)
 
-    scores = on_time(opens - due - opens_late * HOUR) + 0.6 * on_time(due - 2 * DAY - closes)
+    opens_well = on_time(opens - due - opens_late * HOUR)
+    closes_well = on_time(due - 2 * DAY - closes) * (1.2 if opens_late else 0.8)
+    # A weekend of another length opened early, closed early or has lost its Sunday bars. Its two
+    # ends then disagree: lean on the close, and on the two commonest clocks.
+    is_whole = np.abs(opens - closes - 2 * DAY) < HOUR + max(length, HOUR)
+    is_common = np.array([[clock in (_NAMED["server"], _NAMED["utc"])] for clock in _CANDIDATES])
+    doubtful = (0.5 * opens_well + closes_well) * np.where(is_common, 1.7, 1.0)
+    scores = np.where(is_whole, opens_well + closes_well, doubtful).mean(axis=1)
     best = int(np.argmax(scores))
-    return Clock(zones[best], hours[best], "found") if scores[best] >= 0.5 else None
+    return Clock(zones[best], hours[best], "found") if scores[best] >= 0.4 else None
 
 
 def _lead_on_new_york(zone: str, days: NDArray[np.int64]) -> NDArray[np.int64]:

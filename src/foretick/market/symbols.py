@@ -21,6 +21,7 @@ Kind = Literal["forex", "metal", "index", "energy", "crypto", "generic", "synthe
 Currency = Annotated[str, msgspec.Meta(pattern="^[A-Za-z0-9]{2,8}$")]
 
 _PLAUSIBLE_FACTOR = 40  # Either way from the rough price; a scaled file is off by 100 or more.
+_IMPOSSIBLE_MOVE = 5  # A factor that no currency or metal moves by within two bars.
 
 
 class Symbol(Settings, frozen=True):
@@ -82,14 +83,19 @@ def resolve_symbol(symbol: PathLike | Symbol | None, bars: pd.DataFrame) -> Symb
         source = Path(bars.attrs.get("source", "UNKNOWN")).name
         labels = ["SYNTHETIC"] if bars.attrs.get("synthetic") else []
         labels += [bars.attrs["symbol"]] if "symbol" in bars.attrs else []
-        return build(Symbol, _usual([*labels, re.split(r"[_., ]", source)[0], source], bars))
+        return build(
+            Symbol, _usual([*labels, re.split(r"[_., ]", source)[0].upper(), source], bars)
+        )
     if isinstance(symbol, str) and not symbol.lower().endswith(".toml"):
-        return build(Symbol, _usual([symbol], bars))
+        return build(Symbol, _usual([symbol], bars), {"name": symbol})
     stated = read_toml(symbol)
     name = str(stated.get("name", Path(os.fspath(symbol)).stem))
     digits = stated.get("digits")
     is_valid = isinstance(digits, int) and 0 <= digits <= MAX_DIGITS
-    return build(Symbol, _usual([name], bars, digits if is_valid else None), stated)
+    usual = _usual([name], bars, digits if is_valid else None) | {"name": name}
+    if "usual_spread_bp" in stated:
+        usual.pop("usual_spread", None)
+    return build(Symbol, usual, stated)
 
 
 def _usual(labels: list[str], bars: pd.DataFrame, digits: int | None = None) -> dict[str, Any]:
@@ -120,7 +126,8 @@ def check_tradable(bars: pd.DataFrame, symbol: Symbol) -> None:
     """Refuse prices on which a test would print profits that nobody could have made."""
     source = bars.attrs.get("source", "The table of bars")
     lows = bars["low"].to_numpy()
-    if lows.min() <= 0:
+    lowest = lows.min()
+    if lowest <= 0:
         at = int(np.argmax(lows <= 0))
         raise DataError(
             f"{source} has a price of {lows[at]:g} at {bars.index[at]}. Only positive prices can "
@@ -128,6 +135,8 @@ def check_tradable(bars: pd.DataFrame, symbol: Symbol) -> None:
         )
     if symbol.kind in ("forex", "metal"):
         _check_scale(source, float(bars["close"].iloc[len(bars) // 2]), symbol)
+        if bars["high"].to_numpy().max() > _IMPOSSIBLE_MOVE * lowest:
+            _check_spikes(source, bars)
     elif symbol.kind == "generic":
         _check_splits(source, bars)
 
@@ -146,11 +155,21 @@ def _check_scale(source: str, price: float, symbol: Symbol) -> None:
         )
 
 
+def _check_spikes(source: str, bars: pd.DataFrame) -> None:
+    """A spreadsheet in another language can turn some of the prices 1.085 into 1085."""
+    highs, lows = bars["high"].rolling(2, 1).max(), bars["low"].rolling(2, 1).min()
+    for moment in bars.index[highs > _IMPOSSIBLE_MOVE * lows][:1]:
+        raise DataError(
+            f"{source} has prices of both {lows[moment]:g} and {highs[moment]:g} at {moment}. "
+            "One has lost its decimal mark or is wrong: mend it, or export the file again."
+        )
+
+
 def _check_splits(source: str, bars: pd.DataFrame) -> None:
     ratios = bars["close"].to_numpy()[:-1] / bars["open"].to_numpy()[1:]
     for at in np.flatnonzero((ratios > 1.47) | (ratios < 0.55)):
         ratio, day = ratios[at], f"{bars.index[at + 1]:%Y-%m-%d}"
-        if 1.53 < ratio < 1.8 or day in bars.attrs.get("splits", ()):
+        if 1.53 < ratio < 1.8 or day in bars.attrs.get("real_moves", ()):
             continue  # No split is made in a ratio between 3:2 and 2:1.
         likely = 1.5 if 1 < ratio < 1.8 else round(ratio) if ratio > 1 else 1 / round(1 / ratio)
         raise DataError(

@@ -1,22 +1,25 @@
-"""How long a bar lasts, and MetaTrader's names for those lengths."""
+"""Stamps, how long a bar lasts, and MetaTrader's names for those lengths."""
 
 import re
+from datetime import date
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from foretick.errors import SettingsError
+from foretick.errors import DataError, SettingsError
+from foretick.market.tables import parse_times
 
 MINUTE = 60
 HOUR = 3600
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 MONTH = 30 * DAY
+FIRST_SUNDAY = 3 * DAY  # Of 1970.
 
 _UNITS = {"MN": MONTH, "W": WEEK, "D": DAY, "H": HOUR, "M": MINUTE, "S": 1}
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_SAMPLED_STEPS = 4000
+_SAMPLED_RUNS, _RUN = 40, 25
 
 
 def epoch_seconds(index: pd.Index) -> NDArray[np.int64]:
@@ -31,10 +34,17 @@ def weekday(days: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def bar_seconds(bars: pd.DataFrame) -> int:
     """The usual step between bars. A month counts as 30 days, and a lone bar as one day."""
-    if len(bars) < 2:
+    return usual_step(bars.index.to_numpy())
+
+
+def usual_step(stamps: NDArray[np.datetime64]) -> int:
+    if len(stamps) < 2:
         return DAY
-    later = np.arange(1, len(bars), 1 + len(bars) // _SAMPLED_STEPS)
-    steps = epoch_seconds(bars.index[later]) - epoch_seconds(bars.index[later - 1])
+    # Runs of bars, since single ones at a fixed stride could all fall on a session's last bar.
+    starts = np.arange(0, len(stamps) - 1, max(_RUN, len(stamps) // _SAMPLED_RUNS))
+    earlier = (starts[:, None] + np.arange(_RUN)).ravel()
+    earlier = earlier[earlier < len(stamps) - 1]
+    steps = (stamps[earlier + 1] - stamps[earlier]).astype("m8[s]").view(np.int64)
     # Daily stamps on another clock move by an hour with daylight saving.
     steps = np.where(steps >= DAY - HOUR, (steps + DAY // 2) // DAY * DAY, steps)
     steps[(steps >= 28 * DAY) & (steps <= 31 * DAY)] = MONTH
@@ -60,3 +70,17 @@ def timeframe_seconds(name: str) -> int:
             "H4 or D1, or else W1 or MN1."
         )
     return seconds
+
+
+def parse_moment(moment: str | date | np.datetime64, flag: str) -> pd.Timestamp:
+    """A date flag's value on the file's own clock: a zone, if it has one, is dropped."""
+    try:
+        (stamp,) = parse_times([str(moment).strip()])
+    except DataError:
+        stamp = np.datetime64("NaT")
+    if np.isnat(stamp):
+        raise SettingsError(
+            f"{flag} is {moment!r}, which is not a possible date, or could be read in two ways. "
+            "Write it as 2024-01-31 or '2024-01-31 23:00'."
+        )
+    return pd.Timestamp(stamp)

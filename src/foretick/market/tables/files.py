@@ -1,0 +1,120 @@
+"""A file's bytes, out of any zip or gzip around them, and those bytes as text."""
+
+import gzip
+import io
+import lzma
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+import charset_normalizer
+
+from foretick.errors import DataError
+from foretick.market.tables import limits
+from foretick.storage import PathLike
+
+ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
+_CHUNK_BYTES = 2**22
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".hst", ".htm", ".html")
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "gb18030"]
+# RuntimeError is zipfile's word for a password or an unknown compression.
+_ARCHIVE_ERRORS = (
+    zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError,
+)  # fmt: skip
+
+
+def unpack(path: PathLike) -> tuple[bytes, str]:
+    """The content of a file, or of the table in an archive, and that content's file name."""
+    file = Path(path)
+    try:
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise DataError(f"{file} is not a file. Give the path of the exported file itself.")
+        limits.check_limit(file.name, status.st_size, limits.MAX_BYTES, "bytes")
+        with file.open("rb") as stream:
+            start = stream.read(limits.MAX_LINE_BYTES + 1)
+        if not start.startswith((ZIP, _GZIP)):
+            check_lines(start, file.name)  # Before a huge file of one line is taken in.
+        content = file.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+    with archive_errors(file.name):
+        if content.startswith(_GZIP):
+            return _gunzip(content, file.name), file.name
+        if content.startswith(ZIP):
+            return _unzip(content, file.name)
+    return content, file.name
+
+
+def decode(content: bytes, source: str) -> str:
+    """`content` as text, whatever its encoding."""
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    if text is None:
+        raise DataError(f"{source} is not text. Export it as CSV, XLSX or Parquet.")
+    return str(text)
+
+
+def check_lines(content: bytes, source: str) -> None:
+    """Refuse an overlong line, looking only at the end of each stretch of the longest allowed."""
+    start = 0
+    while (stop := start + limits.MAX_LINE_BYTES + 1) <= len(content):
+        start = 1 + max(content.rfind(b"\n", start, stop), content.rfind(b"\r", stop - 2**16, stop))
+        if not start:
+            raise DataError(
+                f"{source} has a line of more than {limits.MAX_LINE_BYTES:,} bytes, which is the "
+                "limit. Export it as a table with one row for each time."
+            )
+
+
+@contextmanager
+def archive_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except _ARCHIVE_ERRORS as error:
+        raise DataError(f"Cannot unpack {source}: {error}. Export or download it again.") from error
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    # With a size, zipfile stops there even if the member is larger than its header admits.
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
+
+
+def _gunzip(content: bytes, source: str) -> bytes:
+    # Measured first, since a gzip file does not state its size reliably.
+    size = 0
+    with gzip.open(io.BytesIO(content)) as stream:
+        while chunk := stream.read(_CHUNK_BYTES):
+            size += len(chunk)
+            check_lines(chunk, source)
+            limits.check_limit(source, size, limits.MAX_BYTES, "bytes once unpacked")
+        if size > _CHUNK_BYTES:
+            stream.seek(0)
+            return stream.read(size)
+    return gzip.decompress(content)
+
+
+def _unzip(content: bytes, source: str) -> tuple[bytes, str]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if "[Content_Types].xml" in archive.namelist():
+            return content, source  # A workbook.
+        members = [
+            member
+            for member in archive.infolist()
+            if not member.is_dir() and not PurePosixPath(member.filename).name.startswith(".")
+        ]
+        tables = [each for each in members if each.filename.lower().endswith(_TABLE_SUFFIXES)]
+        tables = tables or members
+        if len(tables) != 1:
+            raise DataError(
+                f"{source} holds {len(tables)} files that could be the table. "
+                "Unpack it and give one of them."
+            )
+        limits.check_limit(source, tables[0].file_size, limits.MAX_BYTES, "bytes once unpacked")
+        return read_member(archive, tables[0]), PurePosixPath(tables[0].filename).name
