@@ -6,6 +6,8 @@
 import math
 from typing import TypeVar
 
+import numpy as np
+
 from foretick.trading.compiled import jitable
 from foretick.trading.terms import Broker, Floats
 
@@ -15,8 +17,8 @@ Values = TypeVar("Values", float, Floats)
 @jitable
 def in_cents(money: float, broker: Broker) -> float:
     """Rounded as the terminal rounds: halves away from zero."""
-    cents = math.floor(abs(money) * broker.cents + 0.500001)
-    return (cents if money > 0 else -cents) / broker.cents
+    cents = float(np.rint(money * broker.cents + math.copysign(1e-6, money)))
+    return cents / broker.cents + 0.0  # Adding zero turns -0.0 into 0.0.
 
 
 @jitable
