@@ -116,6 +116,11 @@ def main() -> None:
     print(markdown_table(header, map(compare, SIZES)), end="\n\n")
     sizes = (*SIZES, TEN_YEARS_OF_MINUTES)
     print(markdown_table(["Bars", "`foretick backtest`"], map(command_line, sizes)))
+    if sys.platform == "linux":
+        import resource
+
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+        print(f"\nPeak memory of the largest: {peak:.2f} GB")
 
 
 if __name__ == "__main__":

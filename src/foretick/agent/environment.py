@@ -1,12 +1,12 @@
 """`foretick/Trading-v0`: the tester as a Gymnasium environment, single and vectorised."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import gymnasium
 import numpy as np
 import pandas as pd
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
@@ -82,8 +82,6 @@ class TradingEnv(gymnasium.Env[Observation, Any]):
 class TradingVectorEnv(VectorEnv[Observation, Any, NDArray[Any]]):
     """Many accounts in one compiled call. An episode that has ended restarts on the next step."""
 
-    metadata: ClassVar[Info] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
-
     def __init__(
         self,
         num_envs: int,
@@ -93,6 +91,7 @@ class TradingVectorEnv(VectorEnv[Observation, Any, NDArray[Any]]):
     ) -> None:
         _check_no_rendering(render_mode)
         self.num_envs = num_envs
+        self.metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.NEXT_STEP}
         self.episodes = Episodes(num_envs, bars, **settings)
         self.single_observation_space, self.single_action_space = _spaces(self.episodes)
         self.observation_space = batch_space(self.single_observation_space, num_envs)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from foretick.errors import DataError
+from foretick.storage import PathLike
 from foretick.trading.accounts import Accounts
 from foretick.trading.decisions import COLUMNS, read_decisions
 from foretick.trading.outcome import Outcome, counts_of
@@ -34,10 +35,18 @@ def trade(
 
 
 def replay(
-    venue: Venue, decisions: pd.DataFrame, start: int, stop: int, limits: Limits | None = None
+    venue: Venue,
+    decisions: pd.DataFrame | PathLike,
+    start: int,
+    stop: int,
+    limits: Limits | None = None,
+    *,
+    date_order: str | None = None,
+    decimal: str | None = None,
 ) -> Outcome:
     """Trade a table of decisions. A row between two stamps is carried out at the next open."""
-    rows, counts = _rows_on_bars(read_decisions(decisions), venue.bars.index, start, stop)
+    table = read_decisions(decisions, date_order=date_order, decimal=decimal)
+    rows, counts = _rows_on_bars(table, venue.bars.index, start, stop)
     played = play(venue, rows, start, stop, limits)
     return Outcome(venue, start, stop, rows, limits, played, counts_of(played.counts) | counts)
 

@@ -9,7 +9,7 @@ from foretick.errors import DataError, SettingsError
 from foretick.market.catalogue import DOLLAR_VALUE
 from foretick.market.symbols import Symbol, check_tradable, resolve_symbol
 from foretick.market.timeframes import DAY, bar_seconds, epoch_seconds
-from foretick.trading.terms import Floats
+from foretick.trading.terms import FOREX, FOREX_NO_LEVERAGE, Floats
 
 _DOLLAR_COINS = ("USDT", "USDC")
 _LONGEST_HOLE = 10 * DAY
@@ -33,7 +33,8 @@ def find_conversion(
         raise SettingsError(f"--currency {currency!r} is not a currency's code, such as EUR.")
     if quote == currency:
         return Conversion(currency, 1.0, False, "")
-    if symbol.currency_base.upper() == currency and symbol.kind == "forex":
+    is_pair = symbol.kind == "forex" or symbol.calc_mode in (FOREX, FOREX_NO_LEVERAGE)
+    if is_pair and symbol.currency_base.upper() == currency:
         return Conversion(currency, 1 / bars["open"].to_numpy(), True, "")
     if convert is not None:
         note = f"Profit in {quote} is converted to {currency} at each bar's open (supplied)"

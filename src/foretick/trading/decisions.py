@@ -1,13 +1,12 @@
 """A table of decisions: `time,lots,stop_loss,take_profit`."""
 
 import re
-from os import fspath
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from foretick.errors import DataError
+from foretick.market.tables import read_time_table
 from foretick.storage import PathLike
 from foretick.trading.terms import Floats
 
@@ -24,7 +23,7 @@ _LAYOUT = "Decisions need the columns time and lots, and may have stop_loss and 
 
 
 def read_decisions(
-    source: pd.DataFrame | PathLike, *, date_order: str | None = None
+    source: pd.DataFrame | PathLike, *, date_order: str | None = None, decimal: str | None = None
 ) -> pd.DataFrame:
     """The three columns as floats, indexed by time, oldest first. An empty level is NaN or 0."""
     if isinstance(source, pd.DataFrame):
@@ -32,9 +31,8 @@ def read_decisions(
     elif isinstance(source, pd.Series):
         name, table = "The series of lots", source.to_frame("lots")
     else:
-        from foretick.market.tables import read_time_table
-
-        name, table = Path(fspath(source)).name, read_time_table(source, date_order=date_order)
+        table = read_time_table(source, date_order=date_order, decimal=decimal)
+        name = table.attrs["source"]
     found = _find_columns(table, name)
     times = _times(table[found["time"]] if "time" in found else table.index, name)
     columns = {
@@ -44,7 +42,8 @@ def read_decisions(
         for column in COLUMNS
     }
     decisions = pd.DataFrame(columns, index=times, copy=False)
-    return decisions if times.is_monotonic_increasing else decisions.sort_index(kind="stable")
+    is_shuffled = (times.asi8[1:] < times.asi8[:-1]).any()
+    return decisions.sort_index(kind="stable") if is_shuffled else decisions
 
 
 def decisions_table(orders: Floats, stamps: pd.DatetimeIndex) -> pd.DataFrame:
@@ -63,7 +62,7 @@ def blank_levels(orders: Floats) -> Floats:
 
 def _find_columns(table: pd.DataFrame, name: str) -> dict[str, str]:
     found: dict[str, str] = {}
-    for label in table.columns:
+    for label in table.columns.tolist():
         spelling = re.sub("[^a-z]", "", str(label).lower())
         column = _SPELLINGS.get(spelling)
         if column in found:

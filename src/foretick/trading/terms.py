@@ -15,6 +15,9 @@ from foretick.trading.settings import Limits
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
+# MetaTrader's calculation modes.
+FOREX, FUTURES, CFD, CFD_INDEX, CFD_LEVERAGE, FOREX_NO_LEVERAGE = range(6)
+
 
 class Contract(NamedTuple):
     """What an order must respect. Distances are in price."""

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,6 +22,12 @@ from foretick.trading.conversion import Conversion, find_conversion
 from foretick.trading.settings import AccountSettings, Limits
 from foretick.trading.step import Desk
 from foretick.trading.terms import (
+    CFD,
+    CFD_INDEX,
+    CFD_LEVERAGE,
+    FOREX,
+    FOREX_NO_LEVERAGE,
+    FUTURES,
     Broker,
     Contract,
     Event,
@@ -32,7 +39,6 @@ from foretick.trading.terms import (
 )
 
 DEPOSIT = 10_000.0
-_FOREX, _FUTURES, _CFD_INDEX, _CFD_LEVERAGE = 0, 1, 3, 4
 _NO_FINER = np.empty(0, np.int64), np.empty(0), np.empty(0)
 
 
@@ -52,14 +58,14 @@ class Venue:
     def currency(self) -> str:
         return self.conversion.currency
 
-    @cached_property
+    @property
     def server_seconds(self) -> Integers:
-        return self.clock.server_seconds(self.bars.index)
+        return self.costs.seconds
 
     @cached_property
     def price_value(self) -> Floats:
         """Account money per lot per 1.0 of price, at each bar's open."""
-        return np.broadcast_to(lot_units(self.symbol) * self.conversion.rates, len(self.bars))
+        return np.broadcast_to(_lot_units(self.symbol) * self.conversion.rates, len(self.bars))
 
     @cached_property
     def contract(self) -> Contract:
@@ -67,7 +73,7 @@ class Venue:
 
     @cached_property
     def broker(self) -> Broker:
-        return broker_of(self.symbol, self.account, self.conversion)
+        return _broker_of(self.symbol, self.account, self.conversion)
 
     @cached_property
     def tape(self) -> Tape:
@@ -97,12 +103,14 @@ class Venue:
         if scale == 1:
             return self
         costs = self.costs
-        spreads = ("quoted", "open", "inside", "close")
-        scaled = {name: getattr(costs, name) * scale for name in (*spreads, "commission")}
-        for name in ("swap_long", "swap_short"):
-            swap = getattr(costs, name)
-            scaled[name] = np.where(swap < 0, swap * scale, swap)
-        return dataclasses.replace(self, costs=dataclasses.replace(costs, **scaled))
+        swaps = [name for name in ("swap_long", "swap_short") if getattr(costs, name)[0] < 0]
+        free = np.broadcast_to(0.0, len(self.bars))
+        scaled: dict[str, Any] = {
+            name: getattr(costs, name) * scale if scale else free
+            for name in ("quoted", "open", "inside", "close", *swaps)
+        }
+        costs = dataclasses.replace(costs, commission=costs.commission * scale, **scaled)
+        return dataclasses.replace(self, costs=costs)
 
     def describe(self) -> list[str]:
         account = self.account
@@ -136,7 +144,7 @@ def build_venue(
 ) -> Venue:
     """`bars` must be clean, as `read_bars` and `as_bars` leave them."""
     check_tradable(bars, symbol)
-    if symbol.calc_mode == _FUTURES and not symbol.initial_margin:
+    if symbol.calc_mode == FUTURES and not symbol.initial_margin:
         raise SettingsError(f"{symbol.name} is a future: give initial_margin in its TOML file.")
     clock = clock or find_clock(bars, account.clock, symbol)
     rates = None if convert is None else as_bars(convert)
@@ -155,22 +163,24 @@ def build_venue(
     return venue.with_cost_scale(cost_scale)
 
 
-def lot_units(symbol: Symbol) -> float:
+def _lot_units(symbol: Symbol) -> float:
     """What one lot gains per 1.0 of price, in the profit currency."""
-    is_future = symbol.calc_mode == _FUTURES
+    is_future = symbol.calc_mode == FUTURES
     return float(symbol.tick_value / symbol.tick_size if is_future else symbol.contract_size)
 
 
-def broker_of(symbol: Symbol, account: AccountSettings, conversion: Conversion) -> Broker:
+def _broker_of(symbol: Symbol, account: AccountSettings, conversion: Conversion) -> Broker:
     share = {
-        _FOREX: 1 / account.leverage,
-        _CFD_LEVERAGE: 1 / account.leverage,
-        _CFD_INDEX: symbol.tick_value / symbol.tick_size,
-        _FUTURES: 0.0,
-    }.get(symbol.calc_mode, 1.0)
-    fixed = symbol.initial_margin / lot_units(symbol) if symbol.calc_mode == _FUTURES else 0.0
+        FOREX: 1 / account.leverage,
+        CFD_LEVERAGE: 1 / account.leverage,
+        CFD_INDEX: symbol.tick_value / symbol.tick_size,
+        FUTURES: 0.0,
+        CFD: 1.0,
+        FOREX_NO_LEVERAGE: 1.0,
+    }[symbol.calc_mode]
+    fixed = symbol.initial_margin / _lot_units(symbol) if symbol.calc_mode == FUTURES else 0.0
     return Broker(
-        inverse_units=lot_units(symbol) if conversion.is_inverse else 0.0,
+        inverse_units=_lot_units(symbol) if conversion.is_inverse else 0.0,
         margin_share=share * symbol.margin_rate,
         margin_fixed=fixed * symbol.margin_rate,
         stop_out=account.stop_out / 100,
