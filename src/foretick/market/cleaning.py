@@ -1,4 +1,4 @@
-"""Mends what real files get wrong, by dropping or reordering. No price is ever made up."""
+"""Mends what real files get wrong, and notes it. No price is ever made up."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from foretick.market.series import RawBars
 from foretick.market.timeframes import DAY, HOUR, timeframe_name
 
 _MOST_CLASHES = 0.2  # Share of rows; beyond it, the times have lost their hours or minutes.
+_NEAR = 0.1
 _RECENT_BARS = slice(-24, None)
 
 
@@ -15,6 +16,7 @@ def clean(raw: RawBars) -> None:
     """Leave `raw` with rising stamps, finite values, and highs and lows that hold their bars."""
     if not _prices_are_sound(raw):
         _drop_unpriced(raw)
+        _restore_decimal_marks(raw)
         _widen(raw)
     _mend_counts(raw)
     if not (raw.stamps[1:].view(np.int64) > raw.stamps[:-1].view(np.int64)).all():
@@ -37,7 +39,7 @@ def put_in_order(raw: RawBars) -> None:
 def _prices_are_sound(raw: RawBars) -> bool:
     opens, highs, lows, closes = (raw.columns[name] for name in PRICES)
     is_held = (lows <= opens) & (opens <= highs) & (lows <= closes) & (closes <= highs)
-    return bool(is_held.all() and lows.min() > 0 and highs.max() < np.inf)
+    return bool(is_held.all() and 0 < highs.max() < 900 * lows.min())
 
 
 def _drop_unpriced(raw: RawBars) -> None:
@@ -46,6 +48,21 @@ def _drop_unpriced(raw: RawBars) -> None:
     if is_unpriced.all():
         raise DataError(f"{raw.source} has no row with all four prices. Export it again.")
     raw.drop(is_unpriced, "rows that lack a price")
+
+
+def _restore_decimal_marks(raw: RawBars) -> None:
+    """Where points group thousands, a spreadsheet saves 1.043 as 1043 and leaves 1.0431 alone."""
+    least = np.min([raw.columns[name] for name in PRICES], axis=0)
+    count = 0
+    for name in PRICES:
+        prices = raw.columns[name]
+        is_lost = (np.abs(prices / 1000 - least) < _NEAR * least) & (prices == np.rint(prices))
+        raw.columns[name] = np.where(is_lost, prices / 1000, prices)
+        count += is_lost.sum()
+    if count:
+        raw.notes.append(
+            f"Put back the decimal mark that a spreadsheet took from {count:,} prices."
+        )
 
 
 def _widen(raw: RawBars) -> None:

@@ -33,6 +33,7 @@ _CANDIDATES = [
     *((zone, hours) for zone in ("UTC", NEW_YORK, "Europe/London") for hours in range(-12, 20)),
 ]
 _LATE_OPENERS = ("metal", "index", "energy")  # Their week starts an hour after the currencies'.
+_SAMPLED_WEEKS = 160
 
 
 class Clock(Settings, frozen=True):
@@ -42,9 +43,11 @@ class Clock(Settings, frozen=True):
     hours: float = SERVER_HOURS
     origin: Literal["assumed", "found", "supplied"] = "assumed"
 
-    def server_seconds(self, index: pd.Index) -> NDArray[np.int64]:
+    def server_seconds(
+        self, index: pd.Index, out: NDArray[np.int64] | None = None
+    ) -> NDArray[np.int64]:
         """The stamps on the clock whose midnight is the rollover."""
-        seconds = epoch_seconds(index)
+        seconds = epoch_seconds(index, out)
         shift = round(self.hours * HOUR)
         if self.zone != NEW_YORK and len(seconds):
             days = (seconds - shift) // DAY
@@ -80,15 +83,26 @@ def find_clock(
     length = bar_seconds(bars)
     if length >= DAY:
         return Clock()
-    seconds = epoch_seconds(bars.index)
-    steps = np.diff(seconds)
-    last = np.flatnonzero(steps >= 43 * HOUR)
-    last = last[steps[last] <= 53 * HOUR + length]
-    if len(last):
+    closes, opens = _weekends(bars.index.to_numpy(), length)
+    if len(opens):
         opens_late = (symbol or resolve_symbol(None, bars)).kind in _LATE_OPENERS
-        if found := _fit(seconds[last] + length, seconds[last + 1], length, opens_late):
+        if found := _fit(closes, opens, length, opens_late):
             return found
     return Clock("UTC", bars.attrs["utc_offset"]) if "utc_offset" in bars.attrs else Clock()
+
+
+def _weekends(
+    stamps: NDArray[np.datetime64], length: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """When a sample of the file's weeks closed, and when the next ones opened."""
+    first, last = stamps[[0, -1]].astype("M8[s]").view(np.int64)
+    # Late on Saturday the market is closed, whatever the clock.
+    saturdays = np.arange(first // WEEK * WEEK + FIRST_SUNDAY - 2 * HOUR, last, WEEK)
+    saturdays = saturdays[saturdays > first][:: 1 + len(saturdays) // _SAMPLED_WEEKS]
+    after = np.searchsorted(stamps, saturdays.astype("M8[s]").astype(stamps.dtype))
+    before, opens = stamps[np.stack([after - 1, after])].astype("M8[s]").view(np.int64)
+    is_weekend = (opens - before >= 43 * HOUR) & (opens - before <= 53 * HOUR + length)
+    return before[is_weekend] + length, opens[is_weekend]
 
 
 def _fit(

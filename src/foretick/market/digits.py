@@ -18,7 +18,7 @@ def grid_digits(prices: NDArray[np.float64]) -> int | None:
     sample = prices[:: 1 + len(prices) // _SAMPLED_PRICES]
     for digits in range(MAX_DIGITS + 1):
         points = sample * 10.0**digits
-        if np.mean(np.abs(points - np.rint(points)) > 1e-3) <= _OFF_GRID_SHARE:
+        if np.mean(np.abs(points - np.rint(points)) > 1e-6) <= _OFF_GRID_SHARE:
             return digits
     return None
 

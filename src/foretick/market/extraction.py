@@ -11,7 +11,7 @@ from foretick.market.digits import MAX_DIGITS, grid_digits
 from foretick.market.meanings import PRICES, Columns
 from foretick.market.resampling import merge
 from foretick.market.series import COLUMNS, RawBars
-from foretick.market.tables import TimeTable
+from foretick.market.tables import TimeTable, name_words
 from foretick.market.timeframes import HOUR, MINUTE
 
 _WIDEST_SPREAD_SHARE = 0.002  # Of the price: a wider spread with decimals is counted in points.
@@ -45,11 +45,15 @@ def extract_bars(table: TimeTable, tick_seconds: int) -> RawBars:
         _set_spread(raw, np.min(gaps, axis=0))
     elif _is_in_price_units(raw):
         _set_spread(raw, raw.columns["spread"])
+    is_empty = np.isnan(raw.columns["tick_volume"])
+    if is_empty[-1] and is_empty.sum() == 1 < len(raw):
+        raw.drop(is_empty, "a last row that is cut short")  # Its close may have lost digits.
     return raw
 
 
 def _one_symbol(table: TimeTable, at: int) -> str:
-    names = [name for name in table.text(at).str.upper().unique() if name]
+    spellings = filter(None, table.text(at).unique())
+    names = list({"".join(name_words(name.lower())): name for name in spellings}.values()) or [""]
     if len(names) > 1:
         raise DataError(
             f"{table.source} mixes {len(names):,} symbols, such as {names[0][:20]!r} and "

@@ -118,8 +118,11 @@ def trailing_columns(table: TimeTable, found: Columns) -> Columns:
         found = found | {"tick_volume": rest.pop(0)}
     for at in rest if len(rest) <= 2 and "spread" not in found else ():
         values, ticks = _head(table, at), _head(table, found["tick_volume"])
-        # A real volume, where there is one, is no less than the number of ticks.
-        if (values % 1 == 0).all() and ((values > 0) & (values < ticks)).any():
+        # A real volume, where there is one, is no less than the number of ticks. A number of
+        # trades varies with the volume, which a spread does not.
+        is_whole = (np.append(values, ticks) == np.rint(np.append(values, ticks))).all()
+        is_count = np.sum(np.sign(np.diff(values)) * np.sign(np.diff(ticks))) > 0.4 * len(ticks)
+        if is_whole and not is_count and ((values > 0) & (values < ticks)).any():
             return found | {"spread": at}
     return found
 

@@ -22,9 +22,9 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SAMPLED_RUNS, _RUN = 40, 25
 
 
-def epoch_seconds(index: pd.Index) -> NDArray[np.int64]:
+def epoch_seconds(index: pd.Index, out: NDArray[np.int64] | None = None) -> NDArray[np.int64]:
     """Naive stamps as whole seconds since 1970."""
-    return index.asi8 // _TICKS_PER_SECOND[index.unit]
+    return np.floor_divide(index.asi8, _TICKS_PER_SECOND[index.unit], out=out)
 
 
 def weekday(days: NDArray[np.int64]) -> NDArray[np.int64]:

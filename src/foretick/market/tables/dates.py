@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from foretick.errors import DataError, unknown_name
 from foretick.market.tables.numbers import as_text, is_number, parse_numbers, sample
-from foretick.market.tables.spellings import Fields, read_fields
+from foretick.market.tables.spellings import Fields, is_moment, read_fields
 
 Stamps = NDArray[np.datetime64]
 Spans = NDArray[np.timedelta64]
@@ -45,7 +45,7 @@ def read_times(
     if date_order not in (None, *DATE_ORDERS):
         raise unknown_name("date order", str(date_order), DATE_ORDERS)
     text = as_text(cells)
-    if is_counted(sample(text)):
+    if is_counted(picked := sample(text)) and not _are_six_digit_days(picked):
         stamps = stamps_from_numbers(parse_numbers(text))
         if time_of_day is not None:
             stamps = stamps.astype("M8[D]") + time_of_day
@@ -56,14 +56,15 @@ def read_times(
     fields = read_fields(distinct)
     if "has_date" not in fields:
         return Times(np.full(len(text), _NO_STAMP))
-    within = _time_of_day(fields) if time_of_day is None else time_of_day
+    utc_offset, shifts = _zones(fields)
+    within = _time_of_day(fields) + shifts if time_of_day is None else time_of_day
 
     def reading(order: str) -> Stamps:
         days = _days(fields, order)
         return (days if coded is None else days[coded.indices.to_numpy()]) + within
 
     if "is_unordered" not in fields or date_order:
-        return Times(reading(date_order or "ymd"), _utc_offset(fields))
+        return Times(reading(date_order or "ymd"), utc_offset)
     orders = DATE_ORDERS[:2] if fields["third"].max() > 99 else DATE_ORDERS
     readings = {order: reading(order) for order in orders}
     likely = _likely_orders(readings, bool(fields["is_dotted"].any()))
@@ -76,12 +77,12 @@ def read_times(
                 "Give --date-order dmy or --date-order mdy."
             )
     first = {"d": "day", "m": "month", "y": "year"}[likely[0][0]]
-    return Times(readings[likely[0]], _utc_offset(fields), f"Read the dates {first} first.")
+    return Times(readings[likely[0]], utc_offset, f"Read the dates {first} first.")
 
 
 def is_counted(cells: list[str]) -> bool:
     """Whether a sample of a column holds numbers, not written dates or times."""
-    return sum(is_number(cell) and _is_one_word(cell) for cell in cells) > len(cells) / 2
+    return sum(is_number(cell) and _is_no_date(cell) for cell in cells) > len(cells) / 2
 
 
 def read_time_of_day(cells: Any) -> Spans:
@@ -123,11 +124,15 @@ def compose_days(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> 
     return np.where(is_day, (days * _DAY).view("M8[us]"), _NO_STAMP)
 
 
-def _is_one_word(cell: str) -> bool:
+def _are_six_digit_days(cells: list[str]) -> bool:
+    """240131 is a day, in some order, but 202401 is a month."""
+    is_six_digits = all(len(cell) == 6 and cell.isdigit() for cell in cells)
+    return is_six_digits and bool(np.isnat(stamps_from_numbers(parse_numbers(cells))).any())
+
+
+def _is_no_date(cell: str) -> bool:
     """Neither 2024.01.31 nor `20240131 093000`, which pass for grouped numbers."""
-    marks = [len(part) for part in cell.replace(",", ".").replace(" ", ".").split(".")]
-    is_grouped = marks[0] <= 3 and all(length == 3 for length in marks[1:-1])
-    return is_grouped or (len(marks) <= 2 and " " not in cell)
+    return (cell.count(".") < 2 and " " not in cell) or not is_moment(cell)
 
 
 def _days(fields: Fields, order: str) -> Stamps:
@@ -204,9 +209,14 @@ def _largest_jump(stamps: Stamps) -> float:
     return float(steps.max() / np.median(steps)) if len(steps) else 1.0
 
 
-def _utc_offset(fields: Fields) -> float | None:
+def _zones(fields: Fields) -> tuple[float | None, Spans]:
+    """The cells' one offset from UTC in hours, if any, and what moves each cell onto one clock."""
+    no_shift = np.zeros((), "m8[m]")
     if "zone_sign" not in fields:
-        return None
-    minutes = fields.get("zone_hour", 0) * 60 + fields.get("zone_minute", 0)
-    offsets = (fields["zone_sign"] * minutes)[fields["has_date"] > 0]
-    return float(offsets[0] / 60) if (offsets == offsets[0]).all() else None
+        return None, no_shift
+    minutes = fields["zone_sign"] * (fields.get("zone_hour", 0) * 60 + fields.get("zone_minute", 0))
+    stated = minutes[fields["zone_sign"] != 0]
+    if np.ptp(stated) == 60:
+        return None, no_shift  # Daylight saving, which is part of the file's own clock.
+    shifts = np.where(fields["zone_sign"], stated[0] - minutes, 0)
+    return float(stated[0] / 60), shifts.astype("m8[m]")

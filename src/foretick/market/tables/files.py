@@ -55,7 +55,12 @@ def decode(content: bytes, source: str) -> str:
     text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
     if text is None:
         raise DataError(f"{source} is not text. Export it as CSV, XLSX or Parquet.")
-    return str(text)
+    return str(text).lstrip("\ufeff")
+
+
+def as_utf8(content: bytes, source: str) -> bytes:
+    is_already = content.isascii() and b"\0" not in content[:4]  # Spares two copies of a long file.
+    return content if is_already else decode(content, source).encode()
 
 
 def check_lines(content: bytes, source: str) -> None:

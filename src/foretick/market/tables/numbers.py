@@ -15,10 +15,11 @@ MISSING = ("", "nan", "nat", "null", "none", "n/a", "na", "#n/a", "-", "--", "."
 
 # Signs of currency and percent, and the spaces, quotes and equals signs that spreadsheets add.
 _DRESS = "[\\s\u00a0\u202f\u2009'\u2019\"=$\u20ac\u00a3\u00a5\u20bd%]"
+_UNDRESS = re.compile(_DRESS).sub
 _MINUS = "\u2212"
 _SUFFIXES = {"k": "e3", "m": "e6", "b": "e9"}
 _NUMBER = re.compile(r"\(?[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+|[kmb])?\)?")
-_GROUPED = r"[-+(]?[1-9]\d{0,2}(?:MARK\d{3})+\)?"
+_AMBIGUOUS = re.compile(r"[-+(]?[1-9]\d{0,2}[.,]\d{3}\)?")
 
 
 def as_text(cells: Any) -> pa.Array:
@@ -32,7 +33,7 @@ def as_text(cells: Any) -> pa.Array:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(_bare(cell)))
+    return bool(_NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_bare(cell)))
 
 
 def is_missing(cells: pa.Array) -> NDArray[np.bool_]:
@@ -47,21 +48,22 @@ def shown_mark(cells: Iterable[str]) -> str | None:
         last = max(votes, key=bare.rfind)
         if bare.count(last) > 1:
             votes[_other(last)] += 1
-        elif last in bare and not re.fullmatch(_GROUPED.replace("MARK", f"[{last}]"), bare):
+        elif last in bare and not _AMBIGUOUS.fullmatch(bare):
             votes[last] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
 def table_mark(columns: Sequence[Sequence[str]], source: str) -> str:
     """The decimal mark of a table, from a sample of each of its columns of numbers."""
+    with_commas = [column for column in columns if any("," in cell for cell in column)]
+    if not with_commas:
+        return "."
     if mark := shown_mark(cell for column in columns for cell in column):
         return mark
-    with_commas = [column for column in columns if any("," in cell for cell in column)]
     # 987 beside 1,234 is a count. A price with three decimals keeps its comma in every row.
     if all(any(cell.strip("-+ ").isdigit() for cell in column) for column in with_commas):
         return "."
-    is_marked = [all("." in cell for cell in column) for column in columns]
-    if any(is_marked) and sum(is_marked) > len(with_commas):
+    if sum(any("." in cell for cell in column) for column in columns) > len(with_commas):
         return "."
     if any(re.fullmatch(r"\d{4,7}|\d+\.\d{3}", cell) for column in columns for cell in column):
         return ","  # Thousands are written without a comma here.
@@ -89,7 +91,7 @@ def parse_numbers(cells: Any, mark: str | None = None) -> NDArray[np.float64]:
     return values.to_numpy(zero_copy_only=False)
 
 
-def sample(cells: pa.Array, count: int = 100) -> list[str]:
+def sample(cells: pa.Array, count: int = 40) -> list[str]:
     """About `count` of the cells that are not empty, from all over the column."""
     picked = cells[:: 1 + len(cells) // count].to_pylist()
     if sum(cell.strip().lower() not in MISSING for cell in picked) < min(len(cells), count) // 4:
@@ -99,7 +101,7 @@ def sample(cells: pa.Array, count: int = 100) -> list[str]:
 
 
 def _parse_dressed(text: pa.Array, mark: str) -> pa.Array:
-    bare = pc.replace_substring_regex(pc.utf8_lower(text), _DRESS, "")
+    bare = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), _DRESS, "")
     bare = pc.replace_substring(bare, _MINUS, "-")
     bare = pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1")
     for suffix, exponent in _SUFFIXES.items():
@@ -112,7 +114,7 @@ def _parse_dressed(text: pa.Array, mark: str) -> pa.Array:
 
 
 def _bare(cell: str) -> str:
-    return re.sub(_DRESS, "", cell).replace(_MINUS, "-").lower()
+    return _UNDRESS("", cell).replace(_MINUS, "-").lower()
 
 
 def _other(mark: str) -> str:

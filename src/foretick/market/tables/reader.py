@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from foretick.market.tables import binary
-from foretick.market.tables.files import decode, unpack
+from foretick.market.tables.files import as_utf8, unpack
 from foretick.market.tables.text import split_columns, split_rows
 from foretick.market.tables.timed import TimeTable
 from foretick.storage import PathLike
@@ -19,7 +19,7 @@ def read_rows(path: PathLike) -> list[list[str]]:
     content, name = unpack(path)
     if content.startswith(binary.WORKBOOK):
         return binary.sheet_rows(content, name)
-    return split_rows(decode(content, name), name)
+    return split_rows(as_utf8(content, name), name)
 
 
 def open_table(source: PathLike | pd.DataFrame, **reading: Any) -> TimeTable:
@@ -60,10 +60,10 @@ def _file_cells(path: PathLike) -> tuple[pd.DataFrame, str]:
     if content.startswith(binary.PARQUET):
         return _frame_cells(binary.read_parquet(content, name)), name
     if content.startswith(binary.WORKBOOK):
-        return split_columns(_as_lines(binary.sheet_rows(content, name)), name), name
-    text = decode(content, name)
-    del content
-    return split_columns(text, name), name
+        content = _as_lines(binary.sheet_rows(content, name)).encode()
+    else:
+        content = as_utf8(content, name)
+    return split_columns(content, name), name
 
 
 def _as_lines(rows: list[list[str]]) -> str:

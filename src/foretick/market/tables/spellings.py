@@ -40,6 +40,7 @@ _DATES = (
     rf"(?P<year>0000){_GAP}(?P<month>00?){_GAP}(?P<day>00?)(?:\xe6\x97\xa5|\.)?",
     rf"(?P<first>00?)(?P<gap>{_GAP})(?P<second>00?){_GAP}(?P<third>0000|00)\.?",
     r"(?P<year>0000)(?P<month>00)(?P<day>00)",
+    r"(?P<first>00)(?P<second>00)(?P<third>00)",
     rf"{_DAY}{_GAP}?{_NAME}{_GAP}?{_YEAR}",
     rf"{_NAME}{_GAP}{_DAY}{_GAP}{_YEAR}",
     rf"(?P<year>0000){_GAP}{_NAME}{_GAP}{_DAY}",
@@ -51,11 +52,12 @@ _PERIODS = (
 )
 _HALF = r"(?: |\xe2\x80\xaf)?(?P<half>[ap])\.? ?m\.?"
 _ZONE = (
-    r"(?: ?(?P<zone>z|utc|gmt|[a-z]{1,3}[tk]))?"
+    r"(?: ?(?P<zone>z|utc|gmt|[a-z]{1,3}[tk]|[a-z]+/[a-z_]+))?"
     r"(?: ?(?P<sign>[-+])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)?"
 )
 _CLOCK = (
-    r"(?P<hour>00?)SEP(?P<minute>00?)(?:SEP(?P<seconds>00?)(?:[.,: ](?P<fraction>0{1,6})0*)?)?"
+    r"(?P<hour>00?)(?P<colon>SEP)(?P<minute>00?)"
+    r"(?:(?P=colon)(?P<seconds>00?)(?:[.,: ](?P<fraction>0{1,6})0*)?)?"
     rf"(?:{_HALF})?{_ZONE}"
 )
 _TIMES = (
@@ -67,6 +69,8 @@ _WEEKDAY = rf"(?:{_WORD}{{2,24}}\.?,? )??"
 _JOIN = r"(?:[ t_,-]{1,3}| at )"
 _PATTERNS = [
     *(rf"{_WEEKDAY}{date}(?:{_JOIN}{time})?" for time in _TIMES for date in _DATES),
+    *(_CLOCK.replace("SEP", ":") + _JOIN + date for date in _DATES[:2]),
+    rf"{_WEEKDAY}{_NAME} +{_DAY} {_CLOCK.replace('SEP', ':')} (?P<year>0000)",
     *_PERIODS,
     _CLOCK.replace("SEP", ":"),
 ]
@@ -147,9 +151,9 @@ def _spelling(match: re.Match[bytes]) -> Spelling | None:
         if not months:
             return None
         constants["month"] = months[0]
-    if "gap" in found:
+    if "third" in found:
         constants["is_unordered"] = 1
-        constants["is_dotted"] = found["gap"].startswith(b".")
+        constants["is_dotted"] = found.get("gap", b"").startswith(b".")
     if "half" in found:
         constants["half"] = 1 + (found["half"] == b"p")
     if "sign" in found or found.get("zone") in (b"z", b"utc", b"gmt"):
