@@ -7,6 +7,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+Parts = Float[Tensor, "batch 3 horizon channels"]
+
 
 def full_precision(like: Tensor) -> AbstractContextManager[object]:
     """Switch autocast off: bfloat16 keeps three digits, too few for a level or a trend."""
@@ -54,6 +56,21 @@ class RevIN(nn.Module):
             normal = (normal - self.shift) / (self.scale + 1e-10)
         return normal * seen.deviation + seen.mean
 
+    def restore_parts(
+        self, trend: Tensor, season: Tensor, residual: Tensor, seen: Moments
+    ) -> Parts:
+        """Restore components so that they still add up: the level goes to the trend."""
+        unit = seen.deviation if self.scale is None else seen.deviation / (self.scale + 1e-10)
+        return torch.stack([self.restore(trend, seen), season * unit, residual * unit], dim=1)
+
+
+class Unnormalised(RevIN):
+    """Takes RevIN's place in a model that reads levels as they are."""
+
+    def forward(self, window: Tensor) -> tuple[Tensor, Moments]:
+        ones = torch.ones_like(window[:, :1])
+        return window, Moments(torch.zeros_like(ones), ones)
+
 
 class RecentPool(nn.Module):
     """Shorten a sequence to the means of runs that double in length away from its newest step.
@@ -72,6 +89,37 @@ class RecentPool(nn.Module):
 
     def forward(self, x: Float[Tensor, "batch steps width"]) -> Float[Tensor, "batch runs width"]:
         return self.weights @ x
+
+
+class Patches(nn.Module):
+    """Cut the last axis into runs of `length` at `stride`; the last run ends at the newest step.
+
+    The newest value is first repeated `extend` times, and the oldest as often as the first run
+    needs.
+    """
+
+    steps: Tensor
+
+    def __init__(self, steps: int, length: int, stride: int, extend: int = 0) -> None:
+        super().__init__()
+        self.length = length
+        self.count = max(-(-(steps + extend - length) // stride), 0) + 1
+        starts = steps + extend - length - stride * torch.arange(self.count).flip(0)
+        taken = (starts[:, None] + torch.arange(length)).clamp(0, steps - 1)
+        self.register_buffer("steps", taken.flatten(), persistent=False)
+
+    def forward(self, x: Float[Tensor, "*rows steps"]) -> Float[Tensor, "*rows count length"]:
+        return x.index_select(x.dim() - 1, self.steps).reshape(*x.shape[:-1], -1, self.length)
+
+
+def moving_mean_matrix(steps: int, width: int) -> Float[Tensor, "steps steps"]:
+    """The centred moving mean, with the first and last values repeated past the ends."""
+    taken = (torch.arange(steps)[:, None] + torch.arange(width) - width // 2).clamp(0, steps - 1)
+    return torch.zeros(steps, steps).scatter_add(1, taken, torch.ones(steps, width)) / width
+
+
+def uniform_weights(bound: float, *sizes: int) -> nn.Parameter:
+    return nn.Parameter(torch.empty(sizes).uniform_(-bound, bound))
 
 
 def pad_oldest(

@@ -1,0 +1,1 @@
+"""The three encoders of Dmitriy Gizlyk's articles on mql5.com."""
