@@ -110,9 +110,9 @@ def _numbers(cells: pd.Series, column: str, times: pd.DatetimeIndex, name: str) 
                 f"{name} has {column} {cells.iloc[row]!r} at {times[row]}. Write a number."
             )
     values = numbers.to_numpy(np.float64)
-    least = -np.finfo(float).max if column == "lots" else 0.0
-    if np.fmin.reduce(values, initial=0) < least or np.fmax.reduce(values, initial=0) == np.inf:
-        row = int(((values < least) | (values == np.inf)).argmax())
+    is_bad = np.isinf(values) if column == "lots" else np.isinf(values) | (values < 0)
+    if is_bad.any():
+        row = int(is_bad.argmax())
         advice = "a finite number" if column == "lots" else "a price, or leave it empty"
         raise DataError(f"{name} has {column} {values[row]:g} at {times[row]}. Write {advice}.")
     return values
