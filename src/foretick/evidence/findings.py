@@ -17,7 +17,7 @@ POLICY = "This policy"
 class Findings:
     def __init__(self, outcome: Outcome, trials: int = 1) -> None:
         self.outcome, self.trials = outcome, trials
-        self.deposit: float = outcome.venue.deposit
+        self.deposit, self.currency = outcome.venue.deposit, outcome.venue.currency
 
     @cached_property
     def verdict(self) -> Verdict:

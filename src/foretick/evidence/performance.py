@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from foretick.market.timeframes import DAY
 from foretick.trading.backtest import Outcome
 from foretick.trading.statistics import TRADING_DAYS
 
-DAY_SECONDS = 86_400
 YEAR_DAYS = 365.25
 SATURDAY = 5
 
@@ -23,7 +23,7 @@ def bar_changes(outcome: Outcome) -> pd.Series:
 
 def trading_days(outcome: Outcome) -> tuple[pd.DatetimeIndex, np.ndarray]:
     """The days tested, each ending at the rollover, and the place of each day's first bar."""
-    day = outcome.venue.server_seconds[outcome.start : outcome.stop] // DAY_SECONDS
+    day = outcome.venue.server_seconds[outcome.start : outcome.stop] // DAY
     firsts = np.r_[0, np.flatnonzero(np.diff(np.maximum.accumulate(day))) + 1]
     return pd.DatetimeIndex(pd.to_datetime(day[firsts], unit="D"), name="day"), firsts
 
@@ -78,4 +78,4 @@ def _steps_a_year(daily: pd.Series | np.ndarray) -> float:
     usual_step = days.diff().median().days
     if usual_step > 4:  # Weekly or monthly bars.
         return YEAR_DAYS / usual_step
-    return YEAR_DAYS if (days.dayofweek >= SATURDAY).mean() > 0.2 else TRADING_DAYS
+    return YEAR_DAYS if (days.day_of_week >= SATURDAY).mean() > 0.2 else TRADING_DAYS

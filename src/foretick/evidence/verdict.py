@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from foretick.evidence.bootstrap import mean_p_values
+from foretick.evidence.bootstrap import p_above_zero
 from foretick.evidence.performance import daily_returns, trading_days
 from foretick.evidence.timing import timing_p_value
 from foretick.trading.backtest import Outcome
@@ -18,16 +18,20 @@ LEVEL = 0.05
 FEWEST_DAYS = 60
 FEWEST_TRADES = 30
 FEWEST_DAYS_TO_RESAMPLE = 10
+RUIN = 0.5  # Share of the deposit lost.
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """A p-value is None where its test was not reached. The first two allow for `trials`."""
+    """P-values are two-sided, so luck alone passes a test in one direction 2.5% of the time.
+
+    They are None where a test was not reached. The first two allow for `trials`.
+    """
 
     days: int
     trades: int
     trials: int
-    made_money: bool
+    gain: float  # As a share of the deposit.
     p_profit: float | None = None
     p_timing: float | None = None
     p_loss: float | None = None
@@ -61,10 +65,12 @@ class Verdict:
                 f"{record} it made money, but does not clearly beat the same positions at random "
                 f"times ({timing}{tries}), so the market's trend or luck can explain the profit"
             )
-        elif self.made_money:
+        elif self.gain > 0:
             reason = f"{record} it made money, but no more than luck could ({profit}{tries})"
         else:
-            reason = f"{record} it made no money after costs, but lost no more than bad luck could"
+            reason = (
+                f"{record} it lost {abs(self.gain):.1%} of the deposit, which could be bad luck"
+            )
         return f"No evidence of an edge: {reason}."
 
 
@@ -77,22 +83,32 @@ def judge(outcomes: Sequence[Outcome] | Outcome, *, trials: int = 1, seed: int =
     joined = [outcomes] if isinstance(outcomes, Outcome) else list(outcomes)
     daily = daily_returns(joined).to_numpy()
     days, trades = len(daily), _count_trades(joined)
+    rng = np.random.default_rng(seed)
     p_profit = p_timing = p_loss = None
     if trades and days >= FEWEST_DAYS_TO_RESAMPLE:
-        p_profit, p_loss = mean_p_values(daily, np.random.default_rng(seed))
-        p_profit = _best_of(trials, p_profit)
+        p_profit = _two_sided(p_above_zero(daily, rng), trials)
+        p_loss = _two_sided(p_above_zero(-daily, rng))
+    if all(map(_is_ruined, joined)):
+        # Ruin cuts the record down to a few days, too few to resample. Its trades are many.
+        results = (each.trades[["profit", "commission", "swap"]].sum(axis=1) for each in joined)
+        p_loss = _two_sided(max(p_above_zero(-each.to_numpy(), rng) for each in results))
     if _passes(p_profit) and days >= FEWEST_DAYS and trades >= FEWEST_TRADES:
-        p_timing = _best_of(trials, timing_p_value(joined, seed))
-    return Verdict(days, trades, trials, bool(daily.sum() > 0), p_profit, p_timing, p_loss)
+        p_timing = _two_sided(timing_p_value(joined, seed), trials)
+    return Verdict(days, trades, trials, float(daily.sum()), p_profit, p_timing, p_loss)
 
 
 def _passes(p_value: float | None) -> bool:
     return p_value is not None and p_value <= LEVEL
 
 
-def _best_of(trials: int, p_value: float) -> float:
-    """The chance that the best of `trials` unrelated tries does this well (Sidak)."""
-    return 1 - (1 - p_value) ** trials
+def _is_ruined(outcome: Outcome) -> bool:
+    left = outcome.equity["equity"].iloc[-1] / outcome.venue.deposit
+    return left <= 1 - RUIN and len(outcome.trades) >= FEWEST_TRADES
+
+
+def _two_sided(p_value: float, trials: int = 1) -> float:
+    """Twice the chance that the best of `trials` unrelated tries goes this far (Sidak)."""
+    return min(2 * (1 - (1 - p_value) ** trials), 1.0)
 
 
 def _count_trades(outcomes: Sequence[Outcome]) -> int:

@@ -4,15 +4,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from foretick import progress
-from foretick.errors import DataError, SettingsError
+from foretick.errors import DataError, SettingsError, unknown_name
 from foretick.market.bars import READING_KEYS, as_bars, parse_moment
 from foretick.market.symbols import Symbol, resolve_symbol
 from foretick.pipeline.result import Result, claim_folder
 from foretick.settings import build
 from foretick.storage import PathLike
 from foretick.trading.backtest import replay
-from foretick.trading.decisions import read_decisions
 from foretick.trading.settings import AccountSettings, Limits, split_flags
 from foretick.trading.venue import build_venue
 
@@ -43,9 +41,11 @@ def backtest(
     if trials < 1:
         raise SettingsError(f"--trials is {trials}; count this strategy too, so 1 or more.")
     reading = {key: flags.pop(key) for key in READING_KEYS if key in flags}
-    _, limit_flags, _ = split_flags(flags)
-    limits = build(Limits, limit_flags)
-    account = build(AccountSettings, {key: flags[key] for key in flags if key not in limit_flags})
+    account_flags, limit_flags, unknown = split_flags(flags)
+    if unknown:
+        known = *AccountSettings.__struct_fields__, *Limits.__struct_fields__, *READING_KEYS
+        raise unknown_name("setting", min(unknown), known)
+    account, limits = build(AccountSettings, account_flags), build(Limits, limit_flags)
     if out is not None:
         claim_folder(out, overwrite)
 
@@ -53,10 +53,8 @@ def backtest(
     start, stop = tested_range(frame, test_from, test_to)
     specification = resolve_symbol(symbol, frame)
     venue = build_venue(frame, specification, account, convert=convert, finer=finer)
-    table = read_decisions(decisions, date_order=reading.get("date_order"))
-    outcome = replay(venue, table, start, stop, limits)
-    for line in (*frame.attrs["notes"], *venue.describe()):
-        progress.say(line)
+    spelling = {key: reading.get(key) for key in ("date_order", "decimal")}
+    outcome = replay(venue, decisions, start, stop, limits, **spelling)
 
     settings = {"account": venue.account, "limits": limits, "symbol": specification}
     result = Result(

@@ -15,8 +15,10 @@ _LINES: dict[str, dict[str, str]] = {
     "Profit factor": {"profit_factor": _MONEY},
     "Expected payoff": {"expected_payoff": _MONEY},
     "Recovery factor": {"recovery_factor": _MONEY},
+    "Recovery factor, on the balance": {"recovery_factor_on_balance": _MONEY},
     "Sharpe ratio, conventional (daily)": {"sharpe": _MONEY},
     "Sharpe ratio, MT5 tester style (per bar)": {"sharpe_mt5": _MONEY},
+    "Sharpe ratio, MT5 account style (per trade)": {"sharpe_per_trade": _MONEY},
     "AHPR": {"ahpr": "{:.4f}"},
     "GHPR": {"ghpr": "{:.4f}"},
     "LR correlation": {"lr_correlation": _MONEY},
@@ -63,8 +65,12 @@ def labelled(figures: Mapping[str, Any]) -> dict[str, str]:
             lines[label] = (
                 "{} ({})".format(*parts) if len(parts) > 1 else "".join(parts) or NOT_DEFINED
             )
+    if figures.get("transfers"):
+        lines["Later deposits and withdrawals"] = _MONEY.format(figures["transfers"])
     for name in ("minimal", "maximal", "average"):
         if (seconds := figures.get(f"{name}_holding_seconds")) is not None:
             hours, minutes = divmod(seconds // 60, 60)
-            lines[f"{name.capitalize()} holding time"] = f"{hours}:{minutes:02}:{seconds % 60:02}"
+            lines[f"{name.capitalize()} holding time, less weekends"] = (
+                f"{hours}:{minutes:02}:{seconds % 60:02}"
+            )
     return lines

@@ -31,19 +31,13 @@ def trading_report(
         subtitle=scope(summary),
         synthetic=summary["synthetic"],
     )
-    money = summary["currency"]
-    trading = [
-        _luck(findings, money),
-        _candles(findings),
-        _costs(findings, money),
-        _calendar(findings, money),
-    ]
+    about_trades = (_luck, _candles, _costs, _calendar) if summary["trades"] else ()
     return render(
         title,
         banner,
         [
-            _equity(findings, money),
-            *(trading if summary["trades"] else []),
+            _equity(findings),
+            *(section(findings) for section in about_trades),
             _statistics(summary),
             *sections,
             _data(findings),
@@ -72,7 +66,7 @@ def headline(summary: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _equity(findings: Findings, money: str) -> Section:
+def _equity(findings: Findings) -> Section:
     return Section(
         "Equity",
         f"After all costs, beside two simple policies that trade {findings.lots:g} lots, this "
@@ -81,13 +75,13 @@ def _equity(findings: Findings, money: str) -> Section:
         "short while it lies below.",
         table=findings.comparison,
         charts=[
-            Chart("Equity", "line", findings.curves, y_label=money, wide=True),
+            Chart("Equity", "line", findings.curves, y_label=findings.currency, wide=True),
             Chart("Drawdown", "line", findings.drawdowns, y_label="% below the peak", wide=True),
         ],
     )
 
 
-def _luck(findings: Findings, money: str) -> Section:
+def _luck(findings: Findings) -> Section:
     random = findings.random
     name = "Random policies"
     band = random.equity.set_axis([f"{name}_low", name, f"{name}_high"], axis=1)
@@ -97,7 +91,7 @@ def _luck(findings: Findings, money: str) -> Section:
         f"This policy made more than {random.beaten} of {random.count} random policies with the "
         "same turnover. Each takes the same positions and levels at a random time, long and short "
         "swapped in half of them, and pays the same costs. Nine in ten stay inside the band.",
-        charts=[Chart("Equity among random policies", "line", band, y_label=money)],
+        charts=[Chart("Equity among random policies", "line", band, y_label=findings.currency)],
     )
 
 
@@ -120,7 +114,7 @@ def _candles(findings: Findings) -> Section:
     return Section("Trades", text, charts=[Candles("Entries and exits", shown, trades)])
 
 
-def _costs(findings: Findings, money: str) -> Section:
+def _costs(findings: Findings) -> Section:
     paid, sensitivity = findings.costs, findings.sensitivity
     if not any(paid.values()):
         finding = "No costs were paid. No broker offers that."
@@ -141,19 +135,23 @@ def _costs(findings: Findings, money: str) -> Section:
                 "Costs paid",
                 "bar",
                 pd.Series(paid).rename(str.capitalize).round(2).to_frame("Paid"),
-                y_label=money,
+                y_label=findings.currency,
             ),
-            Chart("Net profit at other costs", "bar", profits, y_label=money),
+            Chart("Net profit at other costs", "bar", profits, y_label=findings.currency),
         ],
         notes=findings.outcome.venue.costs.describe(),
     )
 
 
-def _calendar(findings: Findings, money: str) -> Section:
-    charts = [Chart("By month", "bar", findings.by_month.to_frame("Profit"), y_label=money)]
+def _calendar(findings: Findings) -> Section:
+    charts = [
+        Chart("By month", "bar", findings.by_month.to_frame("Profit"), y_label=findings.currency)
+    ]
     if len(findings.by_hour) > 1:
         hours = findings.by_hour.to_frame("Profit")
-        charts.append(Chart("By hour", "bar", hours, "Hour, on the file's clock", money))
+        charts.append(
+            Chart("By hour", "bar", hours, "Hour, on the file's clock", findings.currency)
+        )
     text = "Changes of equity after costs. If one month or one hour earns it all, be suspicious."
     return Section("When it earned", text, charts=charts)
 

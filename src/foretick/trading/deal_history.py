@@ -25,18 +25,25 @@ class History:
     deposit: float
     deals: pd.DataFrame  # Oldest first. `transfer` is what was paid in since the deal before.
     positions: pd.DataFrame  # Those opened and closed within the history.
+    is_account_report: bool = False
 
     @cached_property
     def statistics(self) -> Figures:
         figures = deal_statistics(self.deals, self.deposit)
         fall = figures["balance_drawdown_maximal"]
+        if self.is_account_report:
+            # Unlike the tester's, its averages count the commission on entries.
+            for kind in ("profit", "loss"):
+                average = ratio(figures[f"gross_{kind}"], figures[f"{kind}_trades"])
+                figures[f"average_{kind}_trade"] = average
         return {
             "symbols": sorted(self.deals["symbol"].unique()),
-            "first": self.deals["time"].iloc[0].strftime(TIME_FORMAT),
-            "last": self.deals["time"].iloc[-1].strftime(TIME_FORMAT),
+            "first": self.deals["time"].min().strftime(TIME_FORMAT),
+            "last": self.deals["time"].max().strftime(TIME_FORMAT),
             **figures,
             "recovery_factor_on_balance": ratio(figures["net_profit"], fall),
-            **holding_times(self.positions),
+            # The terminal prints no time under a second.
+            **holding_times(self.positions, shortest=1),
         }
 
 
@@ -54,6 +61,13 @@ def read_history(path: PathLike, *, date_order: str | None = None) -> History:
     words = list(SIDES)
     if not table["type"].isin(words).any():
         words = list(table["type"][is_trade].value_counts().index[:2])
+    is_unknown = is_trade & (table["profit"] != 0) & ~table["type"].isin(words)
+    if is_unknown.any():
+        row = is_unknown.idxmax()
+        raise DataError(
+            f"{source}, row {row}: a trade of the type {table.at[row, 'type']!r} has a profit, "
+            "but is neither a buy nor a sell. Mend it, or save the history again."
+        )
     _check_complete(table[table["type"].isin(words)], source)
     read = _from_deals if "direction" in table else _from_positions
     # If the two words are translated, which means "buy" shows in how profits follow prices.
@@ -80,7 +94,7 @@ def _check_complete(trades: pd.DataFrame, source: str) -> None:
 
 
 def _from_deals(table: pd.DataFrame, source: str) -> History:
-    table = table.sort_values("time", kind="stable")
+    # The terminal's order is kept: its balances and streaks follow that, not the times.
     deals = table[table["side"].notna()]
     words = deals["direction"].str.lower()
     # Whatever the word for it, an entry never has a profit.
@@ -97,14 +111,14 @@ def _from_deals(table: pd.DataFrame, source: str) -> History:
             "so deals are missing or were edited. Save the report again, with all its deals."
         )
     deals = deals.assign(entry=entry, transfer=transfer.mask(follows_a_deal, 0.0))[_DEAL_COLUMNS]
-    return History(source, round(before.iloc[0], 8), deals, pair_deals(deals))
+    return History(source, round(before.iloc[0], 8), deals, pair_deals(deals), "fee" in table)
 
 
 def _from_positions(table: pd.DataFrame, source: str) -> History:
     closed = table[table["side"].notna() & table["close_time"].notna()]
     if closed.empty:
         raise DataError(f"{source} holds no closed position. Save a period in which there is one.")
-    closed = closed.assign(lots=np.fmin(closed["lots"], closed.get("closed_lots", np.nan)))
+    closed = closed.assign(lots=np.fmin(closed["lots"], closed.get("close_lots", np.nan)))
     # The file does not say when commission was charged, so all of it goes to the exit.
     entries = closed.assign(entry="in", **dict.fromkeys(_MONEY, 0.0))
     exits = closed.assign(

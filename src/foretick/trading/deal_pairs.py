@@ -31,9 +31,9 @@ class _Ticket:
 
 def pair_deals(deals: pd.DataFrame) -> pd.DataFrame:
     """A row of `COLUMNS` for each volume that was both opened and closed within `deals`."""
+    deals = deals.sort_values("time", kind="stable")
     # Profit per lot and unit of price, learned first from exits that had one candidate.
-    values: dict[str, float] = {}
-    first = _pair(deals, values)
+    first = _pair(deals, {})
     sure = first[first["is_sure"] & (first["profit"] != 0)]
     implied = sure["profit"] / (sure["lots"] * (sure["close_price"] - sure["open_price"]))
     values = implied[np.isfinite(implied)].abs().groupby(sure["symbol"]).median().to_dict()

@@ -6,6 +6,7 @@ Headings change with the terminal's language, so tables are told apart by what t
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -28,12 +29,13 @@ LAYOUTS = tuple(
         f"{_DEAL} commission fee swap profit balance comment",
         f"{_DEAL} _ commission fee swap profit balance comment",
         f"time _ symbol type lots price _ _ close_time close_price {_MONEY}",
-        f"time type lots symbol price closed_lots close_time close_price {_MONEY}",
+        f"time type lots symbol price close_lots close_time close_price {_MONEY}",
         f"time type lots symbol price _ _ close_time close_price {_MONEY} comment",
     )
 )
 _TIMES = ("time", "close_time")
 _WORDS = ("symbol", "type", "direction")
+_OPTIONAL = ("fee", "close_lots")
 _FEWEST_HEADINGS = 9
 _FEWEST_CELLS_OF_A_DEAL = 7
 _HTML = re.compile(rb"<(?:!doctype|html|table)", re.IGNORECASE)
@@ -51,10 +53,9 @@ def read_deal_table(path: PathLike, date_order: str | None = None) -> pd.DataFra
     content, source = unpack(path)
     is_html = _HTML.search(content[:4096].replace(b"\0", b""))
     tables = list(_tables(_html_rows(decode(content, source)) if is_html else read_rows(path)))
-    for layout in LAYOUTS:
-        for table in tables:
-            if len(table.headings) == len(layout) and _fits(cells := _named(table, layout)):
-                return _parsed(cells, source, date_order)
+    for layout, table in product(LAYOUTS, tables):
+        if (cells := _named(table, layout)) is not None and _fits(cells):
+            return _parsed(cells, source, date_order)
     raise DataError(
         f"{source} holds no deals that foretick recognises. Give a MetaTrader 5 tester or account "
         "report (HTML or XLSX) with at least one deal, or a Signals history (CSV), with its "
@@ -83,9 +84,7 @@ def _tables(rows: list[Row]) -> Iterator[_Table]:
     for number, row in enumerate(rows, start=1):
         cells = [cell.strip() for cell in row]
         filled = [cell for cell in cells if cell]
-        if len(filled) >= _FEWEST_HEADINGS and not any(
-            is_number(c) or is_moment(c) for c in filled
-        ):
+        if len(filled) >= _FEWEST_HEADINGS and all(map(_is_word, filled)):
             columns = [at for at, cell in enumerate(cells) if cell]
             table = tables.setdefault(tuple(filled), _Table(filled, [], []))
         elif table and filled:
@@ -96,34 +95,47 @@ def _tables(rows: list[Row]) -> Iterator[_Table]:
     return (table for table in tables.values() if table.rows)
 
 
-def _named(table: _Table, layout: list[str]) -> pd.DataFrame:
-    names = list(layout)
-    # Nothing but its heading shows that a column of money was moved.
-    headings = [heading.lower() for heading in table.headings]
-    if sorted(h for h in headings if h in _MONEY.split()) == sorted(_MONEY.split()):
-        others = (name for name in layout if name not in _MONEY.split())
-        names = [heading if heading in _MONEY.split() else next(others) for heading in headings]
+def _is_word(cell: str) -> bool:
+    return not (is_number(cell) or is_moment(cell))
+
+
+def _named(table: _Table, layout: list[str]) -> pd.DataFrame | None:
+    """The cells under `layout`'s names, if there can be such a table."""
+    names = _english_names(table.headings)
+    if set(layout) - {"_", "comment"} <= set(names):
+        # English headings also survive columns that were moved or added.
+        names = [name if name in (*layout, *_OPTIONAL) else "_" for name in names]
+    elif len(names) == len(layout):
+        names = layout
+    else:
+        return None
     cells = pd.DataFrame(table.rows, index=table.numbers, columns=names, dtype="str")
-    return cells.drop(columns="_", errors="ignore")
+    cells = cells.drop(columns=["_", "comment"], errors="ignore")
+    return cells[(cells["symbol"] != "") | (cells["type"] != "")]  # Not the row of totals.
+
+
+def _english_names(headings: Row) -> list[str]:
+    names: list[str] = []
+    for heading in headings:
+        name = heading.lower().replace("volume", "lots")
+        name = f"close_{name}" if name in names else name
+        names.append("_" if name in names else name)
+    return names
 
 
 def _fits(cells: pd.DataFrame) -> bool:
     """Whether most cells of the rows that name a symbol are of their column's kind."""
     named = cells[(cells["symbol"] != "") & (cells["type"] != "")].head(50)
-    for name, column in named.drop(columns=["symbol", "comment"], errors="ignore").items():
-        filled = column[column != ""]
-        if name in _WORDS:
-            fitting = ~filled.map(is_number).astype(bool) & ~filled.map(is_moment).astype(bool)
-        else:
-            fitting = filled.map(is_moment if name in _TIMES else is_number)
+    for name, column in named.drop(columns="symbol").items():
+        filled = [cell for cell in column if cell]
+        fits = _is_word if name in _WORDS else is_moment if name in _TIMES else is_number
         is_needed = name in (*_TIMES, *_WORDS, "lots", "price", "profit")
-        if fitting.sum() < len(filled) / 2 or (is_needed and filled.empty):
+        if sum(map(fits, filled)) < len(filled) / 2 or (is_needed and not filled):
             return False
     return True
 
 
-def _parsed(cells: pd.DataFrame, source: str, date_order: str | None) -> pd.DataFrame:
-    table = cells.drop(columns="comment", errors="ignore")
+def _parsed(table: pd.DataFrame, source: str, date_order: str | None) -> pd.DataFrame:
     numeric = [name for name in table if name not in (*_TIMES, *_WORDS)]
     mark = shown_mark(table[numeric].head(200).to_numpy().ravel())
     # The two columns of times are read as one, so that they agree on day and month.
@@ -135,9 +147,9 @@ def _parsed(cells: pd.DataFrame, source: str, date_order: str | None) -> pd.Data
         is_unread = pd.isna(column) | np.isinf(column)
         is_bad = is_unread & ((table[name] != "") | (name == "time"))
         if is_bad.any():
-            row = is_bad.idxmax()
+            row, label = is_bad.idxmax(), name.replace("_", " ").replace("lots", "volume")
             raise DataError(
-                f"{source}, row {row}: the {name.replace('_', ' ')} is {table.at[row, name]!r}, "
+                f"{source}, row {row}: the {label} is {table.at[row, name]!r}, "
                 f"which is not a {'time' if name in _TIMES else 'number'}. Mend it, or save the "
                 "history again."
             )

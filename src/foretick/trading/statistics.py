@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foretick.market.timeframes import DAY
+
 Figures = dict[str, Any]
 
 TRADING_DAYS = 252
@@ -14,15 +16,18 @@ HIGHEST_Z_CONFIDENCE = 99.74
 
 
 def deal_statistics(deals: pd.DataFrame, deposit: float) -> Figures:
-    """Figures from `deals` (side, entry, profit, commission, swap), oldest first.
+    """Figures from `deals` (side, entry, profit, commission, swap, perhaps transfer), oldest first.
 
     A trade is one closing deal. As in the terminal, commission on an entry counts towards the
     gross loss, but not towards any trade's result.
     """
     money = np.round(deals[["profit", "commission", "swap"]].to_numpy(float).sum(axis=1), 8)
     closing = (deals["entry"] != "in").to_numpy()
+    transfers = deals.get("transfer", np.zeros(len(deals)))
     results = money[closing]
-    balance = np.r_[deposit, deposit + np.cumsum(money)]
+    # The balance as if nothing had been paid in or taken out since the deposit.
+    balance, paid_in = deposit + np.cumsum(np.r_[0, money]), np.cumsum(np.r_[0, transfers])
+    after_trades = np.r_[True, closing]
     net, gross_profit, gross_loss = money.sum(), money[money > 0].sum(), money[money < 0].sum()
     return {
         "deposit": float(deposit),
@@ -33,12 +38,14 @@ def deal_statistics(deals: pd.DataFrame, deposit: float) -> Figures:
         "expected_payoff": ratio(net, len(results)),
         "commission": _money(deals["commission"].sum()),
         "swap": _money(deals["swap"].sum()),
+        "transfers": _money(paid_in[-1]),
         "trades": len(results),
         "deals": len(deals),
         **_wins_and_losses(results, was_long=(deals["side"] == "sell").to_numpy()[closing]),
         **_streaks(results),
-        **_drawdowns("balance", balance),
-        **_growth(balance[np.r_[True, closing]]),
+        **_drawdowns("balance", balance, paid_in),
+        **_growth(balance[after_trades], paid_in[after_trades]),
+        "sharpe_per_trade": _trade_sharpe(results, (balance + paid_in)[1:][closing] - results),
     }
 
 
@@ -51,12 +58,19 @@ def equity_statistics(equity: np.ndarray, deposit: float, bar_seconds: int) -> F
     return figures
 
 
-def holding_times(trades: pd.DataFrame) -> Figures:
-    """The shortest, longest and mean time from `open_time` to `close_time`, in whole seconds."""
-    seconds = (trades["close_time"] - trades["open_time"]).dt.total_seconds().dropna()
+def holding_times(trades: pd.DataFrame, shortest: int = 0) -> Figures:
+    """The shortest, longest and mean time from `open_time` to `close_time`, in whole seconds.
+
+    Like the terminal, this takes a day off for each Saturday and Sunday that a trade runs into.
+    """
+    opened, closed = (trades[f"{end}_time"].to_numpy() for end in ("open", "close"))
+    whole = (closed - opened) / np.timedelta64(1, "s")
+    first, end = (each.astype("M8[D]") + 1 for each in (opened, closed))
+    weekends = DAY * np.busday_count(first, end, weekmask="Sat Sun")
+    seconds = np.where(whole >= weekends, whole - weekends, whole)
     return {
-        f"{name}_holding_seconds": int(seconds.agg(how)) if len(seconds) else None
-        for name, how in (("minimal", "min"), ("maximal", "max"), ("average", "mean"))
+        f"{name}_holding_seconds": max(int(summarise(seconds)), shortest) if len(seconds) else None
+        for name, summarise in (("minimal", min), ("maximal", max), ("average", np.mean))
     }
 
 
@@ -117,33 +131,46 @@ def _runs_test(trades: int, wins: int, streaks: int) -> Figures:
     return {"z_score": z, "z_score_percent": min(confidence, HIGHEST_Z_CONFIDENCE)}
 
 
-def _drawdowns(name: str, curve: np.ndarray) -> Figures:
+def _drawdowns(name: str, curve: np.ndarray, paid_in: np.ndarray | float = 0.0) -> Figures:
     peak = np.maximum.accumulate(curve)
     fall = peak - curve
-    percent = np.divide(100 * fall, peak, out=np.zeros_like(fall), where=peak > 0)
-    maximal, relative = fall.argmax(), percent.argmax()
+    maximal = fall.argmax()
+    # A history that does not show its deposit has no percentages.
+    percent = 100 * fall / (peak + paid_in) if np.min(peak + paid_in) > 0 else None
+    relative = None if percent is None else percent.argmax()
     return {
         f"{name}_drawdown_absolute": _money(curve[0] - curve.min()),
         f"{name}_drawdown_maximal": _money(fall[maximal]),
-        f"{name}_drawdown_maximal_percent": float(percent[maximal]),
-        f"{name}_drawdown_relative": _money(fall[relative]),
-        f"{name}_drawdown_relative_percent": float(percent[relative]),
+        f"{name}_drawdown_maximal_percent": None if percent is None else float(percent[maximal]),
+        f"{name}_drawdown_relative": None if percent is None else _money(fall[relative]),
+        f"{name}_drawdown_relative_percent": None if percent is None else float(percent[relative]),
     }
 
 
-def _growth(balance: np.ndarray) -> Figures:
+def _growth(balance: np.ndarray, paid_in: np.ndarray) -> Figures:
     """Figures of the balance after each trade, the deposit first."""
     trades = len(balance) - 1
-    figures: Figures = dict.fromkeys(("ahpr", "ghpr", "lr_correlation", "lr_standard_error"))
-    if trades and balance.min() > 0:
-        figures["ahpr"] = float(np.mean(balance[1:] / balance[:-1]))
-        figures["ghpr"] = float((balance[-1] / balance[0]) ** (1 / trades))
+    names = "ahpr", "ghpr", "lr_correlation", "lr_standard_error"
+    figures: Figures = dict.fromkeys(names)
+    before, after = balance[:-1] + paid_in[1:], balance[1:] + paid_in[1:]
+    if trades and min(before.min(), after.min()) > 0:
+        returns = after / before
+        figures["ahpr"] = float(returns.mean())
+        figures["ghpr"] = float(np.exp(np.log(returns).mean()))
     if trades > 1 and np.ptp(balance):
         correlation = float(np.corrcoef(np.arange(trades + 1), balance)[0, 1])
         squared_errors = np.var(balance) * len(balance) * (1 - correlation**2)
         figures["lr_correlation"] = correlation
         figures["lr_standard_error"] = math.sqrt(squared_errors / (trades - 1))
     return figures
+
+
+def _trade_sharpe(results: np.ndarray, balance_before: np.ndarray) -> float | None:
+    """An account report's Sharpe ratio. It is not scaled to a year."""
+    if len(results) < 2 or balance_before.min() <= 0:
+        return None
+    returns = results / balance_before
+    return ratio(returns.mean(), returns.std())
 
 
 def _bar_sharpe(equity: np.ndarray, bar_seconds: int) -> float | None:
@@ -154,5 +181,5 @@ def _bar_sharpe(equity: np.ndarray, bar_seconds: int) -> float | None:
     returns = returns[returns != 0]
     if len(returns) < 2 or not returns.std():
         return None
-    bars_a_year = TRADING_DAYS * 86_400 / bar_seconds
+    bars_a_year = TRADING_DAYS * DAY / bar_seconds
     return max(float(returns.mean() / returns.std() * math.sqrt(bars_a_year)), LOWEST_SHARPE)

@@ -39,6 +39,9 @@ def backtest(bars: Path, decisions: Path, out: Path, as_json: bool, **flags: Any
 
     given = {name: value for name, value in flags.items() if value is not None}
     result = backtest(bars, decisions, out=out, **given)
+    venue = result.outcome.venue
+    for line in (*venue.bars.attrs["notes"], *venue.describe()):
+        progress.say(line)
     result.announce()
     progress.say(f"Report: {out / 'report.html'}")
     if as_json:
