@@ -41,12 +41,6 @@ def test_columns_are_recognised_in_any_language_and_order(save, names):
     assert_same_bars(read_bars(save(table.to_csv(sep=";", decimal=",", index=False))), BARS)
 
 
-@pytest.mark.parametrize(("encoding", "high"), [("cp1251", "Максимум"), ("cp1252", "Höchst")])
-def test_windows_code_pages_are_read(save, encoding, high):
-    text = export_text(BARS).replace("<HIGH>", high)
-    assert_same_bars(read_bars(save(text.encode(encoding))), BARS)
-
-
 @pytest.mark.parametrize("order", ["ohlc", "ochl", "olhc", "chlo"])
 @pytest.mark.parametrize("step", [1, -1])
 def test_without_a_header_the_content_shows_each_price(save, order, step):
@@ -74,7 +68,9 @@ def test_asks_beside_bids_give_the_spread(save):
 
 
 def test_a_spread_given_as_a_price_becomes_points(save):
-    assert_same_bars(read_bars(save(BARS.assign(spread=0.00007).to_csv())), BARS)
+    given = BARS.assign(spread=0.00007)
+    assert_same_bars(read_bars(save(given.to_csv())), BARS)
+    assert_same_bars(as_bars(given), BARS)
 
 
 @pytest.mark.parametrize(("version", "layout"), [(400, "<i5d"), (401, "<q4dqiq")])
@@ -198,8 +194,19 @@ def test_a_table_that_is_not_one_symbols_bars_names_the_cause(save, table, cause
             as_bars(source)
 
 
-def test_a_clean_frame_is_not_copied():
-    assert np.shares_memory(as_bars(BARS)["close"].to_numpy(), BARS["close"].to_numpy())
+def test_a_clean_frame_is_copied_only_when_either_side_is_written_to():
+    given = BARS.copy()
+    bars = as_bars(given)
+    assert np.shares_memory(bars["close"].to_numpy(), given["close"].to_numpy())
+    bars.iloc[0, 3], given.iloc[1, 0] = 9.0, 9.0
+    assert (given.iloc[0, 3], bars.iloc[1, 0]) == (BARS.iloc[0, 3], BARS.iloc[1, 0])
+
+
+@pytest.mark.parametrize("text", [export_text(BARS), export_text(BARS[::-1]), TICKS], ids=len)
+def test_bars_that_were_read_can_be_written_to(save, text):
+    bars = read_bars(save(text))
+    bars.iloc[:2, 3] = 9.0
+    assert (bars["high"] < bars["close"]).sum() == 2
 
 
 @pytest.mark.parametrize(
@@ -207,10 +214,11 @@ def test_a_clean_frame_is_not_copied():
     [
         BARS.reset_index().assign(time=BARS.index.as_unit("s").asi8),
         BARS.tz_localize("Etc/GMT-2").rename(columns=str.title),
+        BARS.set_axis(["Open", "High", "Low", "Close", "Volume", "Spread"], axis=1),
         BARS.set_axis(BARS.index.astype(str)),
         pd.concat({"EURUSD": BARS}, axis=1).swaplevel(axis=1),
     ],
-    ids=["unix seconds", "zone", "text index", "two levels"],
+    ids=["unix seconds", "zone", "capitals", "text index", "two levels"],
 )
 def test_a_users_own_frame_is_read_like_a_file(frame):
     assert_same_bars(as_bars(frame), BARS)

@@ -8,7 +8,7 @@ import pandas as pd
 from foretick.errors import unknown_name
 from foretick.market.adjustments import adjust_splits, scale_prices
 from foretick.market.cleaning import clean
-from foretick.market.extraction import extract_bars
+from foretick.market.extraction import count_spread_in_points, extract_bars
 from foretick.market.gaps import gap_notes
 from foretick.market.meanings import PRICES
 from foretick.market.resampling import resample
@@ -54,8 +54,9 @@ def read_bars(
     if raw is None:
         table = open_table(path, date_order=date_order, decimal=decimal)
         raw = extract_bars(table, seconds or MINUTE)
-        del table
+        table.close()
     clean(raw)
+    count_spread_in_points(raw)
     if price_scale is not None:
         scale_prices(raw, price_scale)
     if split is not None:
@@ -78,16 +79,21 @@ def as_bars(source: pd.DataFrame | PathLike, **reading: Any) -> pd.DataFrame:
 
 def _ready_made(frame: pd.DataFrame) -> RawBars | None:
     """The arrays of a frame that has our names and types, and so needs no recognising."""
-    index, kinds = frame.index, {name: kind.kind for name, kind in frame.dtypes.items()}
+    index, names = frame.index, {str(name).lower(): name for name in frame.columns}
+    if "tick_volume" not in names and "volume" in names:
+        names["tick_volume"] = names.pop("volume")
     is_timed = isinstance(index, pd.DatetimeIndex) and index.tz is None and not index.hasnans
-    is_ours = set(PRICES) <= kinds.keys() <= {*COLUMNS, "real_volume"}
-    if not (len(frame) and is_timed and is_ours and set(kinds.values()) <= set("iuf")):
+    is_ours = set(PRICES) <= names.keys() <= {*COLUMNS, "real_volume"}
+    is_plain = len(names) == frame.shape[1] and all(kind.kind in "iuf" for kind in frame.dtypes)
+    if not (len(frame) and is_timed and is_ours and is_plain):
         return None
-    if len(kinds) < frame.shape[1]:
-        return None
-    columns = {
-        name: frame[name].to_numpy(np.float64) if name in kinds else np.zeros(len(frame))
-        for name in COLUMNS
-    }
     stamps = index.to_numpy().astype("M8[us]", copy=False)
-    return RawBars(frame.attrs.get("source", "The table"), stamps, columns, dict(frame.attrs))
+    raw = RawBars(frame.attrs.get("source", "The table"), stamps, {}, dict(frame.attrs))
+    for name in COLUMNS:
+        series = (
+            frame[names[name]] if name in names else pd.Series(np.zeros(len(frame)), copy=False)
+        )
+        series = series if series.dtype == np.float64 else series.astype(np.float64)
+        raw.columns[name] = series.to_numpy()
+        raw.borrowed[name] = raw.columns[name], series
+    return raw

@@ -44,7 +44,7 @@ def _prices_are_sound(raw: RawBars) -> bool:
 
 def _drop_unpriced(raw: RawBars) -> None:
     prices = np.stack([raw.columns[name] for name in PRICES])
-    is_unpriced = np.asarray(~np.isfinite(prices).all(axis=0) | ~prices.any(axis=0))
+    is_unpriced = np.asarray(~np.isfinite(prices).all(axis=0) | (prices == 0).all(axis=0))
     if is_unpriced.all():
         raise DataError(f"{raw.source} has no row with all four prices. Export it again.")
     raw.drop(is_unpriced, "rows that lack a price")

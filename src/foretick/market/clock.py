@@ -34,6 +34,7 @@ _CANDIDATES = [
 ]
 _LATE_OPENERS = ("metal", "index", "energy")  # Their week starts an hour after the currencies'.
 _SAMPLED_WEEKS = 160
+_WINTER_AND_SUMMER = pd.DatetimeIndex(["2024-01-15", "2024-07-15"])
 
 
 class Clock(Settings, frozen=True):
@@ -65,9 +66,9 @@ class Clock(Settings, frozen=True):
         return names.get((self.zone, self.hours), shifted)  # type: ignore[arg-type]
 
     def describe(self) -> str:
-        winter_and_summer = pd.DatetimeIndex(["2024-01-15", "2024-07-15"])
-        rollovers = pd.to_datetime(-self.server_seconds(winter_and_summer) % DAY, unit="s")
-        when = " or, in July, ".join(dict.fromkeys(rollovers.strftime("%H:%M")))
+        rollovers = -self.server_seconds(_WINTER_AND_SUMMER) % DAY // 60
+        times = (f"{minute // 60:02}:{minute % 60:02}" for minute in rollovers)
+        when = " or, in July, ".join(dict.fromkeys(times))
         origin = "found from the weekly opens" if self.origin == "found" else self.origin
         return f"Clock: {self.name}, with the rollover at {when} ({origin})"
 
@@ -133,6 +134,8 @@ def _fit(
 
 def _lead_on_new_york(zone: str, days: NDArray[np.int64]) -> NDArray[np.int64]:
     """Seconds by which `zone` is ahead on each day, once that morning's clock changes are made."""
+    if zone == NEW_YORK:
+        return np.zeros_like(days)
     noons = pd.DatetimeIndex((days * DAY + 12 * HOUR).astype("datetime64[s]"), tz="UTC")
     return noons.tz_convert(zone).tz_localize(None).asi8 - (
         noons.tz_convert(NEW_YORK).tz_localize(None).asi8

@@ -43,8 +43,6 @@ def extract_bars(table: TimeTable, tick_seconds: int) -> RawBars:
     if sides:
         gaps = [table.numbers(found[f"ask_{side}"]) - raw.columns[side] for side in sides]
         _set_spread(raw, np.min(gaps, axis=0))
-    elif _is_in_price_units(raw):
-        _set_spread(raw, raw.columns["spread"])
     is_empty = np.isnan(raw.columns["tick_volume"])
     if is_empty[-1] and is_empty.sum() == 1 < len(raw):
         raw.drop(is_empty, "a last row that is cut short")  # Its close may have lost digits.
@@ -87,11 +85,13 @@ def _take_ticks(raw: RawBars, table: TimeTable, named: Columns) -> None:
     raw.drop(np.isnan(price), "ticks without a price")
 
 
-def _is_in_price_units(raw: RawBars) -> bool:
-    spreads = raw.columns["spread"][:1000]
-    is_fraction = spreads % 1 > 0
-    shares = spreads[is_fraction] < _WIDEST_SPREAD_SHARE * raw.columns["close"][:1000][is_fraction]
-    return bool(is_fraction.any() and shares.mean() > 0.5)
+def count_spread_in_points(raw: RawBars) -> None:
+    """Convert a column of spreads that holds differences of prices."""
+    spreads, closes = raw.columns["spread"][:1000], raw.columns["close"][:1000]
+    is_fraction = spreads > np.floor(spreads)
+    is_small = is_fraction & (spreads < _WIDEST_SPREAD_SHARE * closes)
+    if "digits" not in raw.attrs and is_small.sum() > is_fraction.sum() / 2:
+        _set_spread(raw, raw.columns["spread"])
 
 
 def _set_spread(raw: RawBars, spread: NDArray[np.float64]) -> None:

@@ -19,6 +19,8 @@ class RawBars:
     columns: dict[str, NDArray[np.float64]]
     attrs: dict[Any, Any]
     notes: list[str] = field(default_factory=list)
+    borrowed: dict[str, tuple[NDArray[np.float64], pd.Series]] = field(default_factory=dict)
+    """Columns that are views of the user's frame, with the series that each is a view of."""
 
     def __len__(self) -> int:
         return len(self.stamps)
@@ -40,11 +42,21 @@ class RawBars:
         return usual_step(self.stamps[rows])
 
     def frame(self) -> pd.DataFrame:
+        """A frame that can be written to. pandas copies a borrowed column only then."""
         index = pd.DatetimeIndex(self.stamps, name="time", copy=False)
-        bars = pd.DataFrame({name: self.columns[name] for name in COLUMNS}, index, copy=False)
+        bars = pd.DataFrame(
+            {name: self._column(name, index) for name in COLUMNS}, index, copy=False
+        )
         bars.attrs = {
             "synthetic": self.source.upper().startswith("SYNTHETIC"),
             **self.attrs,
             "notes": list(dict.fromkeys([*self.attrs.get("notes", []), *self.notes])),
         }
         return bars
+
+    def _column(self, name: str, index: pd.Index) -> pd.Series | NDArray[np.float64]:
+        view, series = self.borrowed.get(name, (None, None))
+        if series is not None and view is self.columns[name]:
+            series.index = index
+            return series
+        return np.require(self.columns[name], requirements=("C", "W"))

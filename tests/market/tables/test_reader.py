@@ -81,6 +81,15 @@ def test_a_table_reads_the_same_however_it_was_saved(save, form):
     assert list(table.columns) == ["sold", "shop"]
     np.testing.assert_array_equal(table["sold"], [1.5, np.nan, 3])
     assert list(table["shop"]) == ["north", "south", "west"]
+    table.iloc[0, 0] = 2.0  # Arrow's buffers are read-only; a user's table must not be.
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1252", "Größe"), ("cp1251", "Продажи"), ("gb18030", "销量")]
+)
+def test_a_name_in_a_windows_code_page_keeps_its_letters(save, encoding, name):
+    text = f"Datum;{name}\n" + "2024-01-01;1,5\n" * 1000
+    assert list(read_time_table(save(text.encode(encoding)))) == [name]
 
 
 def test_short_rows_are_padded_in_their_place(save):

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from foretick.errors import DataError
 from foretick.market.tables import limits
-from foretick.market.tables.files import ZIP, archive_errors, read_member
+from foretick.market.tables.files import ZIP, archive_errors
 
 WORKBOOK = (ZIP, b"\xd0\xcf\x11\xe0")
 PARQUET = b"PAR1"
@@ -92,7 +92,8 @@ def _checked_workbook(content: bytes, source: str) -> bytes:
         size = sum(each.file_size for each in parts.values())
         limits.check_limit(source, size, limits.MAX_BYTES, "bytes once unpacked")
         for name, member in parts.items():
-            part = read_member(book, member)
+            with book.open(member) as stream:
+                part = stream.read(member.file_size)  # Even if it is larger than it admits.
             if part.startswith(codecs.BOM_UTF16_LE):
                 part = part.decode("utf-16").encode()
             _check_sheet(part, source)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ def name_words(name: str) -> list[str]:
 @dataclass
 class Column:
     name: str
-    values: Any  # Arrow strings, or a NumPy array of floats or of naive stamps.
+    values: Any  # Arrow strings (perhaps in chunks), or a NumPy array of floats or of naive stamps.
 
     @classmethod
     def of(cls, name: object, series: pd.Series) -> "Column":
@@ -52,7 +52,8 @@ class Column:
         """Some of the filled cells, from all over the column."""
         if self.is_text:
             return sample(self.values)
-        filled = self.values[~np.isnan(self.values)]
+        is_empty = np.isnan(self.values)
+        filled = self.values[~is_empty] if is_empty.any() else self.values
         return _written(filled[:: 1 + len(filled) // _TYPED_SAMPLE])
 
     @cached_property
@@ -70,12 +71,21 @@ class Column:
     def cells(self, rows: Any = None) -> pa.Array:
         """The column, or these rows of it, as text."""
         values = self.values if rows is None else self.values.take(rows)
-        return values if self.is_text else as_text(_written(values))
+        return as_text(values if self.is_text else _written(values))
 
     def kept(self, is_kept: NDArray[np.bool_]) -> "Column":
         return Column(
             self.name, self.values.filter(is_kept) if self.is_text else self.values[is_kept]
         )
+
+
+class Cells(NamedTuple):
+    """A table before anything is known about what it holds."""
+
+    columns: list[Column]
+    first_line: int
+    attrs: dict[Any, Any]
+    separator: str = ""
 
 
 def _written(values: NDArray[Any]) -> list[str]:

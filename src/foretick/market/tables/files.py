@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 import charset_normalizer
 
@@ -44,7 +45,8 @@ def unpack(path: PathLike) -> tuple[bytes, str]:
         raise DataError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
     with archive_errors(file.name):
         if content.startswith(_GZIP):
-            return _gunzip(content, file.name), file.name
+            with gzip.GzipFile(fileobj=io.BytesIO(content)) as unpacked:
+                return _read_measured(unpacked, file.name), file.name
         if content.startswith(ZIP):
             return _unzip(content, file.name)
     return content, file.name
@@ -52,7 +54,10 @@ def unpack(path: PathLike) -> tuple[bytes, str]:
 
 def decode(content: bytes, source: str) -> str:
     """`content` as text, whatever its encoding."""
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    # Judged by its start, where the words are. Rows of digits look like noise to the library.
+    text = charset_normalizer.from_bytes(
+        content, steps=1, threshold=1, cp_isolation=_ENCODINGS
+    ).best()
     if text is None:
         raise DataError(f"{source} is not text. Export it as CSV, XLSX or Parquet.")
     return str(text).lstrip("\ufeff")
@@ -85,24 +90,18 @@ def archive_errors(source: str) -> Iterator[None]:
         raise DataError(f"Cannot unpack {source}: {error}. Export or download it again.") from error
 
 
-def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    # With a size, zipfile stops there even if the member is larger than its header admits.
-    with archive.open(member) as stream:
-        return stream.read(member.file_size)
-
-
-def _gunzip(content: bytes, source: str) -> bytes:
-    # Measured first, since a gzip file does not state its size reliably.
-    size = 0
-    with gzip.open(io.BytesIO(content)) as stream:
-        while chunk := stream.read(_CHUNK_BYTES):
-            size += len(chunk)
-            check_lines(chunk, source)
-            limits.check_limit(source, size, limits.MAX_BYTES, "bytes once unpacked")
-        if size > _CHUNK_BYTES:
-            stream.seek(0)
-            return stream.read(size)
-    return gzip.decompress(content)
+def _read_measured(stream: IO[bytes] | gzip.GzipFile, source: str) -> bytes:
+    """Go through a stream once without keeping it: a small archive can unpack to any size."""
+    size = lines = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size, lines = size + len(chunk), lines + chunk.count(b"\n")
+        check_lines(chunk, source)
+        limits.check_limit(source, size, limits.MAX_BYTES, "bytes once unpacked")
+        limits.check_limit(source, lines, limits.MAX_ROWS, "rows")
+        if size < _CHUNK_BYTES:
+            return chunk
+    stream.seek(0)
+    return stream.read(size)
 
 
 def _unzip(content: bytes, source: str) -> tuple[bytes, str]:
@@ -122,4 +121,5 @@ def _unzip(content: bytes, source: str) -> tuple[bytes, str]:
                 "Unpack it and give one of them."
             )
         limits.check_limit(source, tables[0].file_size, limits.MAX_BYTES, "bytes once unpacked")
-        return read_member(archive, tables[0]), PurePosixPath(tables[0].filename).name
+        with archive.open(tables[0]) as stream:
+            return _read_measured(stream, source), PurePosixPath(tables[0].filename).name

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ MISSING = ("", "nan", "nat", "null", "none", "n/a", "na", "#n/a", "-", "--", "."
 # Signs of currency and percent, and the spaces, quotes and equals signs that spreadsheets add.
 _DRESS = "[\\s\u00a0\u202f\u2009'\u2019\"=$\u20ac\u00a3\u00a5\u20bd%]"
 _UNDRESS = re.compile(_DRESS).sub
+_SAMPLED_CELLS = 40
 _MINUS = "\u2212"
 _SUFFIXES = {"k": "e3", "m": "e6", "b": "e9"}
 _NUMBER = re.compile(r"\(?[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+|[kmb])?\)?")
@@ -28,7 +30,8 @@ def as_text(cells: Any) -> pa.Array:
         cells if isinstance(cells, pa.Array | pa.ChunkedArray) else pa.array(cells, "large_utf8")
     )
     array = array.cast(pa.large_string())
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     return array.fill_null("") if array.null_count else array
 
 
@@ -76,28 +79,37 @@ def table_mark(columns: Sequence[Sequence[str]], source: str) -> str:
 
 def parse_numbers(cells: Any, mark: str | None = None) -> NDArray[np.float64]:
     """The cells as floats, NaN where there is no number. `mark` is the decimal mark, if known."""
-    text = as_text(cells)
+    text = cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([as_text(cells)])
     mark = mark or shown_mark(sample(text)) or "."
-    plain = (
-        text
-        if mark == "."
-        else pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
-    )
-    try:
-        values = pc.cast(plain, pa.float64())
-    except pa.ArrowInvalid:
-        distinct = text.dictionary_encode()
-        values = _parse_dressed(distinct.dictionary, mark).take(distinct.indices)
-    return values.to_numpy(zero_copy_only=False)
+    values, start = np.empty(len(text)), 0
+    for chunk in text.chunks:
+        values[start : start + len(chunk)] = _parse(chunk, mark).to_numpy(zero_copy_only=False)
+        start += len(chunk)
+    return values
 
 
-def sample(cells: pa.Array, count: int = 40) -> list[str]:
-    """About `count` of the cells that are not empty, from all over the column."""
-    picked = cells[:: 1 + len(cells) // count].to_pylist()
-    if sum(cell.strip().lower() not in MISSING for cell in picked) < min(len(cells), count) // 4:
-        filled = cells.filter(~is_missing(cells))
-        picked = filled[:: 1 + len(filled) // count].to_pylist()
-    return [cell.strip() for cell in picked if cell.strip().lower() not in MISSING]
+def sample(cells: pa.Array | pa.ChunkedArray) -> list[str]:
+    """Some of the cells that are not empty, from all over the column."""
+    picked = _spaced(cells)
+    if len(picked) < min(len(cells), _SAMPLED_CELLS) / 4:
+        picked = _spaced(cells.filter(~is_missing(cells)))
+    return picked
+
+
+def _spaced(cells: pa.Array | pa.ChunkedArray) -> list[str]:
+    rows = range(0, len(cells), 1 + len(cells) // _SAMPLED_CELLS)
+    picked = (cells[row].as_py().strip() for row in rows)
+    return [cell for cell in picked if cell.lower() not in MISSING]
+
+
+def _parse(text: pa.Array, mark: str) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        if mark == ".":
+            return pc.cast(text, pa.float64())
+        ungrouped = pc.replace_substring(text, ".", "_")  # So that 1.234 does not pass here.
+        return pc.cast(pc.replace_substring(ungrouped, ",", "."), pa.float64())
+    distinct = text.dictionary_encode()
+    return _parse_dressed(distinct.dictionary, mark).take(distinct.indices)
 
 
 def _parse_dressed(text: pa.Array, mark: str) -> pa.Array:

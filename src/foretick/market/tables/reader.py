@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from foretick.market.tables import binary
+from foretick.market.tables.column import Cells, Column
 from foretick.market.tables.files import as_utf8, unpack
 from foretick.market.tables.text import split_columns, split_rows
 from foretick.market.tables.timed import TimeTable
@@ -50,10 +51,11 @@ def read_time_table(
         frame = frame[::-1] if frame.index.is_monotonic_decreasing else frame
         frame = frame.sort_index(kind="stable")
     frame.attrs = {"source": table.source, "notes": table.notes}
+    table.close()
     return frame
 
 
-def _file_cells(path: PathLike) -> tuple[pd.DataFrame, str]:
+def _file_cells(path: PathLike) -> tuple[Cells, str]:
     content, name = unpack(path)
     if content.startswith(binary.HISTORY):
         return _frame_cells(binary.read_history(content, name)), name
@@ -75,14 +77,12 @@ def _as_lines(rows: list[list[str]]) -> str:
     return lines.getvalue()
 
 
-def _frame_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with its index as a column and its rows numbered from 1."""
-    cells = frame.copy(deep=False)
-    if isinstance(cells.columns, pd.MultiIndex):
-        levels = map(cells.columns.get_level_values, range(cells.columns.nlevels))
-        cells.columns = max(levels, key=lambda level: level.nunique())
-    if not isinstance(cells.index, pd.RangeIndex):
-        names = [name or "" for name in cells.index.names]
-        cells = cells.reset_index(names=names, allow_duplicates=True)
-    cells.index = pd.RangeIndex(1, len(cells) + 1)
-    return cells
+def _frame_cells(frame: pd.DataFrame) -> Cells:
+    """The frame's index and columns. Of several levels of names, the most varied counts."""
+    levels = map(frame.columns.get_level_values, range(frame.columns.nlevels))
+    names = max(levels, key=lambda level: level.nunique())
+    columns = [Column.of(name, frame.iloc[:, at]) for at, name in enumerate(names)]
+    if not isinstance(frame.index, pd.RangeIndex):
+        labels = map(frame.index.get_level_values, range(frame.index.nlevels))
+        columns[:0] = [Column.of(level.name or "", pd.Series(level)) for level in labels]
+    return Cells(columns, 1, frame.attrs)

@@ -6,16 +6,17 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from foretick.errors import DataError
 from foretick.market.tables import limits
+from foretick.market.tables.column import Cells, Column
 from foretick.market.tables.files import check_lines
 from foretick.market.tables.layout import Layout, find_layout, is_value
 
 _END_OF_FILE = b"\0\x1a"
+_BLOCK_BYTES = 4 * limits.MAX_LINE_BYTES
 _COUNTED_AT_ONCE = 2**18
 _RAGGED_CELLS_AT_ONCE = 50_000
 
@@ -32,8 +33,8 @@ def split_rows(content: bytes, source: str) -> list[list[str]]:
         raise DataError(f"{source} is not a table: {error}. Export it again.") from error
 
 
-def split_columns(content: bytes, source: str) -> pd.DataFrame:
-    """The table's cells as text, indexed by line number. Without a header, names are empty."""
+def split_columns(content: bytes, source: str) -> Cells:
+    """The table's cells as text, a row for each line. Without a header, names are empty."""
     content, layout, lines = _prepare(content, source)
     if not layout.score:
         return _table_without_values(layout, source)
@@ -54,11 +55,7 @@ def split_columns(content: bytes, source: str) -> pd.DataFrame:
         )
     if table is None or (len(table) < lines - skipped and content.count(b'"', start) % 2):
         raise DataError(f"{source} has a quote that is not closed. Remove it.")
-    frame = table.to_pandas()
-    frame.index += skipped + 1
-    frame.columns = names
-    frame.attrs["separator"] = layout.separator
-    return frame
+    return Cells(list(map(Column, names, table.columns)), skipped + 1, {}, layout.separator)
 
 
 def _prepare(content: bytes, source: str) -> tuple[bytes, Layout, int]:
@@ -76,7 +73,7 @@ def _prepare(content: bytes, source: str) -> tuple[bytes, Layout, int]:
     return *find_layout(content), lines
 
 
-def _table_without_values(layout: Layout, source: str) -> pd.DataFrame:
+def _table_without_values(layout: Layout, source: str) -> Cells:
     rows = [row for row in layout.rows if any(row)]
     if not rows:
         raise DataError(f"{source} is empty, or starts with no table. Export it again.")
@@ -86,7 +83,7 @@ def _table_without_values(layout: Layout, source: str) -> pd.DataFrame:
             f"{source} holds no table of times and numbers: it starts with "
             f"{layout.separator.join(rows[0])[:60]!a}. Export it again as CSV."
         )
-    return pd.DataFrame(columns=rows[0], dtype="str")
+    return Cells([Column(name, pa.array([], pa.string())) for name in rows[0]], 2, {})
 
 
 class _Parser:
@@ -95,7 +92,7 @@ class _Parser:
     def __init__(self, separator: str, width: int, has_quotes: bool) -> None:
         self.long_row = 0  # The number of a row with more values than there are columns.
         self._separator, self._has_quotes = separator, has_quotes
-        self._schema = pa.schema([(str(at), pa.large_string()) for at in range(width)])
+        self._schema = pa.schema([(str(at), pa.string()) for at in range(width)])
         self._ragged_places: list[int] = []
         self._ragged_rows: list[list[str]] = []
         self._padded: list[pa.Table] = []
@@ -113,8 +110,8 @@ class _Parser:
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(
                 column_names=self._schema.names,
-                use_threads=handler is None,
-                block_size=4 * limits.MAX_LINE_BYTES,
+                use_threads=handler is None and len(content) > _BLOCK_BYTES,
+                block_size=_BLOCK_BYTES,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator,

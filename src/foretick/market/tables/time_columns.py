@@ -27,7 +27,7 @@ def find_time_columns(columns: list[Column], source: str) -> list[int]:
         if not any(_TIME_NAME.search(each.plain_name) and _holds_dates(each) for each in others):
             return parts
     named = [at for at, name in enumerate(plain) if _TIME_NAME.search(name)]
-    if named and not len(columns[0].values):
+    if named and not len(columns[named[0]].values):
         return named[:1]
     # A time of closing gives way to any other, and a bare year to a full date.
     named.sort(key=lambda at: ("close" in plain[at]) + (plain[at] == "year"))

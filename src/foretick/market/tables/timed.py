@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from foretick.errors import DataError, unknown_name
-from foretick.market.tables.column import Column
+from foretick.market.tables.column import Cells, Column
 from foretick.market.tables.numbers import is_missing, parse_numbers, shown_mark, table_mark
 from foretick.market.tables.time_columns import find_time_columns, read_time_columns
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+
+_ROWS_WORTH_RELEASING = 100_000
 
 
 class TimeTable:
@@ -21,27 +24,26 @@ class TimeTable:
 
     def __init__(
         self,
-        cells: pd.DataFrame,
+        cells: Cells,
         source: str,
         *,
         date_order: str | None = None,
         decimal: str | None = None,
     ) -> None:
-        """`cells` holds text or typed columns, and its index numbers their lines."""
         if decimal not in (None, *DECIMAL_MARKS):
             raise unknown_name("decimal mark", str(decimal), DECIMAL_MARKS)
         self.source = source
         self.attrs: dict[Any, Any] = dict(cells.attrs)
         self._given_mark = DECIMAL_MARKS.get(decimal or "")
-        self._separator = self.attrs.pop("separator", None)
-        self._lines = cells.index
+        self._separator = cells.separator
         self._numbers: dict[int, NDArray[np.float64]] = {}
-        self._columns = [Column.of(name, series) for name, series in cells.items()]
+        self._columns = cells.columns
         self.names = [column.name for column in self._columns]
         self.time_columns = find_time_columns(self._columns, source)
         self.value_columns = [at for at in range(len(self.names)) if at not in self.time_columns]
         timing = [self._columns[at] for at in self.time_columns]
         self.stamps, utc_offset, note = read_time_columns(timing, date_order, source)
+        self._lines = pd.RangeIndex(len(self.stamps)) + cells.first_line
         self.notes = [note] if note else []
         if utc_offset is not None:
             self.attrs["utc_offset"] = utc_offset
@@ -62,6 +64,13 @@ class TimeTable:
 
     def text(self, at: int) -> pd.Series:
         return pd.Series(self._columns[at].cells(), dtype="str").str.strip()
+
+    def close(self) -> None:
+        """Hand the cells' memory back to the system: it is several times the numbers'."""
+        self._columns.clear()
+        self._numbers.clear()
+        if len(self.stamps) > _ROWS_WORTH_RELEASING:
+            pa.default_memory_pool().release_unused()
 
     def _read_numbers(self, at: int) -> NDArray[np.float64]:
         column = self._columns[at]
