@@ -82,9 +82,9 @@ class RecentPool(nn.Module):
 
     def __init__(self, steps: int) -> None:
         super().__init__()
-        run_of_step = torch.tensor([age.bit_length() for age in reversed(range(steps))])
-        member = nn.functional.one_hot(run_of_step).flip(1).T.float()
-        self.runs = len(member)
+        self.runs = (steps - 1).bit_length() + 1
+        run_of_age = torch.tensor([age.bit_length() for age in range(steps)])
+        member = (run_of_age == torch.arange(self.runs)[:, None]).flip(0, 1).float()
         self.register_buffer("weights", member / member.sum(1, keepdim=True), persistent=False)
 
     def forward(self, x: Float[Tensor, "batch steps width"]) -> Float[Tensor, "batch runs width"]:
