@@ -16,6 +16,7 @@ _HOMES = {
     "retrain": "foretick.experiments.retrain",
     "run": "foretick.pipeline.run",
     "sweep": "foretick.experiments.sweep",
+    "test": "foretick.pipeline.run",
     "walk_forward": "foretick.experiments.walk_forward",
 }
 

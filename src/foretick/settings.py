@@ -2,8 +2,9 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date
+from functools import cache
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -26,13 +27,15 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 S = TypeVar("S", bound=Settings)
 
+_type_info: Callable[[Any], msgspec.inspect.Type] = cache(msgspec.inspect.type_info)
+
 
 def build(kind: type[S], *layers: Mapping[str, Any] | Settings) -> S:
     """Make `kind` from layers of values. Later layers win; None means "not given"."""
     values: dict[str, Any] = {}
     for layer in layers:
         values = merge(values, to_dict(layer))
-    _check(msgspec.inspect.type_info(kind), values)
+    _check(_type_info(kind), values)
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

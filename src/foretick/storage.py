@@ -54,11 +54,22 @@ def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
 
 def write_csv(path: PathLike, table: "pd.DataFrame", *, index: bool = True) -> None:
     """Write a table whose text a spreadsheet will not run as a formula."""
-    safe = table.rename(columns=_as_text)
-    for name in safe.select_dtypes(include=["object", "string"]):
+    import pyarrow.csv
+
+    safe = table.reset_index() if index else table
+    safe = safe.rename(columns=_as_text)
+    texts = safe.select_dtypes(include=["object", "string", "category"]).columns
+    for name in texts:
         safe[name] = safe[name].map(_as_text)
-    with atomic(path) as scratch:
-        safe.to_csv(scratch, index=index, date_format=TIME_FORMAT, lineterminator="\n")
+    for name in safe.select_dtypes(include="datetime"):
+        safe[name] = safe[name].dt.as_unit("s")
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        # Arrow writes numbers twenty times as fast, but would put every text in quotes.
+        by_pandas = safe if len(texts) else safe.head(0)
+        by_pandas.to_csv(file, index=False, date_format=TIME_FORMAT, lineterminator="\n")
+        if not len(texts):
+            rows = pyarrow.Table.from_pandas(safe, preserve_index=False)
+            pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=False))
 
 
 def _as_text(cell: Any) -> Any:
@@ -129,14 +140,23 @@ class Format:
         write_bytes(path, save(own, {"foretick": json.dumps(self.stamp(content))}))
 
     def read_tensors(self, path: PathLike) -> tuple[dict[str, "Tensor"], dict[str, Any]]:
+        with self._opened(path) as (file, content):
+            # Cloned so that the file is not left mapped: Windows could not replace it.
+            return {name: file.get_tensor(name).clone() for name in list(file.keys())}, content
+
+    def read_content(self, path: PathLike) -> dict[str, Any]:
+        """What was written beside the tensors."""
+        with self._opened(path) as (_, content):
+            return content
+
+    @contextmanager
+    def _opened(self, path: PathLike) -> Iterator[tuple[Any, dict[str, Any]]]:
         from safetensors import SafetensorError, safe_open
 
         try:
             with safe_open(path, framework="pt") as file:
                 stamped = json.loads((file.metadata() or {}).get("foretick", "null"))
-                content = self.check(stamped, path)
-                # Cloned so that the file is not left mapped: Windows could not replace it.
-                return {name: file.get_tensor(name).clone() for name in list(file.keys())}, content
+                yield file, self.check(stamped, path)
         except (OSError, ValueError, SafetensorError) as error:
             raise self._unreadable(path, error) from error
 

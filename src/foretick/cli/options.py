@@ -38,11 +38,30 @@ test_period = together(
     flag("--test-to", str, "DATE", "The test stops before this date or time."),
 )
 
+seed = flag("--seed", int, "N", "Seed of every random choice.  [default: 0]")
+device = flag("--device", str, "cpu|cuda", "Where to train.  [default: a GPU if there is one]")
+steps = flag("--steps", int, "N", "Cap on the optimiser steps of each stage.")
+
 training = together(
     flag("--model", str, "NAME", "The network, such as psformer, fedformer or tempo."),
     flag("--preset", str, "paper|article", "The published sizes, in place of laptop sizes."),
-    flag("--seed", int, "N", "Seed of every random choice.  [default: 0]"),
-    flag("--device", str, "cpu|cuda", "Where to train.  [default: a GPU if there is one]"),
-    flag("--steps", int, "N", "Cap on the optimiser steps of each stage."),
+    seed,
+    device,
+    steps,
     flag("--config", PATH, "FILE.toml", "More settings; flags win over the file."),
 )
+
+deals = together(
+    click.option(
+        "--deals",
+        type=PATH,
+        multiple=True,
+        metavar="FILE",
+        help="A history of real deals to imitate; repeat the flag for more.",
+    ),
+    flag("--deals-shift", str, "HOURS|server", "What to add to the deals' times."),
+)
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import click
 
-from foretick.progress import Advance, Display
+from foretick.progress import Advance, Display, say
 
 
 class Terminal(Display):
@@ -37,3 +38,18 @@ def show_rows(rows: Mapping[str, Any]) -> None:
     width = max(map(len, rows), default=0)
     for label, value in rows.items():
         click.echo(f"{label:<{width}}  {value}")
+
+
+class Reported(Protocol):
+    @property
+    def summary(self) -> Mapping[str, Any]: ...
+
+    def announce(self) -> None: ...
+
+
+def show_result(result: Reported, folder: Path | None, as_json: bool) -> None:
+    result.announce()
+    if folder is not None:
+        say(f"Report: {folder / 'report.html'}")
+    if as_json:
+        show_json(result.summary)

@@ -83,7 +83,7 @@ def _wander(rng: np.random.Generator, bars: int, persistence: float) -> Floats:
 def _generate(kind: str, bars: int, strength: float, seed: int) -> SyntheticMarket:
     rng = np.random.default_rng(seed)
     hours = pd.date_range(FIRST_BAR, periods=bars * 7 // 5 + 168, freq="h", name="time")
-    times = hours[hours.weekday < 5][:bars]
+    times = hours[hours.day_of_week < 5][:bars]
     busy = -np.cos(2 * np.pi * (times.hour.to_numpy() - 2) / 24)
     agitation = 0.25 * _wander(rng, bars, 0.99) + 0.15 * _wander(rng, bars, 0.999) + 0.2 * busy
     volatility = TYPICAL_VOLATILITY * np.exp(agitation)

@@ -1,0 +1,60 @@
+"""The one module from raw closed bars and the account to a decision, sizing included."""
+
+from typing import Any
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+from foretick.agent.article import ArticleActor, ArticleCritic
+from foretick.agent.banded import BandedActor, BandedCritic
+from foretick.agent.outlook import Outlook, View
+from foretick.agent.periods import Span
+from foretick.agent.protocol import Actor, Critic, Decision
+from foretick.agent.settings import PolicySettings
+from foretick.agent.sizing import Terms, account_of
+from foretick.trading.backtest import Outcome, trade
+from foretick.trading.settings import Limits
+from foretick.trading.venue import Venue
+
+
+class Decider(nn.Module):
+    def __init__(self, outlook: Outlook, terms: Terms, settings: PolicySettings) -> None:
+        super().__init__()
+        self.outlook, self.settings, self.history = outlook, settings, outlook.history
+        kind = ArticleActor if settings.style == "article" else BandedActor
+        self.actor: Actor = kind(outlook, terms, settings)
+
+    def forward(
+        self,
+        times: Int[Tensor, " history"],
+        bars: Float[Tensor, "history 5"],
+        account: Float[Tensor, " 9"],
+    ) -> Float[Tensor, " 3"]:
+        """Signed target lots, stop distance and take distance, for the bar after the last.
+
+        `times` are int64 seconds on the server's clock, `bars` the closed bars' BAR_COLUMNS and
+        `account` the ACCOUNT_FIELDS, both in float64.
+        """
+        return self.act(self.outlook(times, bars), account[None])[0]
+
+    def act(self, view: View, fields: Float[Tensor, "rows 9"]) -> Decision:
+        account = account_of(fields)
+        proposal = self.actor(self.actor.observe(view, account), view.latent)
+        return self.actor.decide(proposal.action, view, account)
+
+    def new_critic(self) -> Critic:
+        if self.settings.style == "article":
+            return ArticleCritic(self.outlook, self.settings)
+        return BandedCritic(self.actor, self.settings)
+
+    @torch.inference_mode()
+    def trade(self, view: View, venue: Venue, limits: Limits, span: Span) -> Outcome:
+        """Trade `span` bar by bar. `view` has a row for each of its opens."""
+        self.eval()
+
+        def decide(bar: int, fields: Any) -> list[float]:
+            row = view.at(slice(bar - span.start, bar - span.start + 1))
+            return self.act(row, torch.from_numpy(fields)[None])[0].tolist()
+
+        return trade(venue, limits, span.start, span.stop, decide)
