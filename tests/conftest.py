@@ -27,3 +27,14 @@ def cli():
         return CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def quick_run(tmp_path_factory):
+    """The folder of a finished run on synthetic bars. Copy it before changing it."""
+    import foretick
+    from tests.helpers import QUICK, quick_bars
+
+    folder = tmp_path_factory.mktemp("quick") / "run"
+    foretick.run(quick_bars(), out=folder, **QUICK)
+    return folder
