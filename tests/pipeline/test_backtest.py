@@ -72,6 +72,16 @@ def test_a_ruined_account_still_gets_its_report(tmp_path):
     assert result.summary["net_profit"] < -100
 
 
+def test_decisions_that_saw_their_own_bar_get_a_warning():
+    bars = random_walk(0, 2_000)
+    bars.attrs = {}
+    result = foretick.backtest(
+        bars, holding(bars, np.sign(bars["close"] - bars["open"])), symbol="EURUSD"
+    )
+    assert all("rarely real" in text for text in (str(result), result.report()))
+    assert foretick.backtest(bars, DECISIONS, symbol="EURUSD").summary["warning"] is None
+
+
 def test_nothing_is_judged_until_it_is_asked_for():
     result = foretick.backtest(BARS, DECISIONS)
     assert len(result.trades) and len(result.equity)

@@ -12,6 +12,7 @@ from foretick.trading.backtest import Outcome
 from foretick.trading.statistics import Figures, deal_statistics, equity_statistics, holding_times
 
 POLICY = "This policy"
+SUSPECT_SHARPE = 5
 
 
 class Findings:
@@ -22,6 +23,21 @@ class Findings:
     @cached_property
     def verdict(self) -> Verdict:
         return judge(self.outcome, trials=self.trials)
+
+    @property
+    def warning(self) -> str | None:
+        """The tester cannot know what a decision was made from, but look-ahead shows."""
+        sharpe, is_real = (
+            self.statistics["sharpe"],
+            not self.outcome.venue.bars.attrs.get("synthetic"),
+        )
+        if is_real and self.verdict.label == "edge" and sharpe > SUSPECT_SHARPE:
+            return (
+                f"A Sharpe ratio of {sharpe:.1f} is rarely real. Check that the costs are your "
+                "broker's, and that no decision uses the close, high or low of the bar whose "
+                "stamp it carries: it is traded at that bar's open."
+            )
+        return None
 
     @cached_property
     def statistics(self) -> Figures:

@@ -66,6 +66,7 @@ class Result:
         return {
             "verdict": verdict.label,
             "verdict_sentence": verdict.sentence,
+            "warning": findings.warning,
             "synthetic": bool(venue.bars.attrs.get("synthetic")),
             "symbol": venue.symbol.name,
             "timeframe": timeframe_name(bar_seconds(venue.bars)),
@@ -121,6 +122,7 @@ class Result:
             *self.outcome.notes,
             *([SYNTHETIC_WARNING] if summary["synthetic"] else []),
             f"[{summary['verdict']}] {summary['verdict_sentence']}",
+            *([summary["warning"]] if summary["warning"] else []),
         ]
         return "\n".join(lines)
 

@@ -27,6 +27,7 @@ class Chart:
     x_label: str = ""
     y_label: str = ""
     wide: bool = False  # Takes a row of its own.
+    signed: bool = False  # Bars are green above zero and red below.
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Banner:
     figures: Mapping[str, object] = field(default_factory=dict)
     subtitle: str = ""
     synthetic: bool = False
+    warning: str = ""
 
 
 def shown(value: object) -> str:

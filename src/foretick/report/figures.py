@@ -25,7 +25,7 @@ def figure_of(chart: Chart | Candles) -> Figure:
     if isinstance(chart, Candles):
         return _candles(chart)
     data = chart.data.rename(columns=_text)
-    traces = _lines(thin(data)) if chart.kind == "line" else _bars(data)
+    traces = _lines(thin(data)) if chart.kind == "line" else _bars(data, chart.signed)
     x_axis: Figure = {"title": {"text": _text(chart.x_label)}}
     if pd.api.types.is_string_dtype(data.index):
         x_axis["type"] = "category"
@@ -91,11 +91,11 @@ def _lines(data: pd.DataFrame) -> list[Figure]:
     return traces
 
 
-def _bars(data: pd.DataFrame) -> list[Figure]:
+def _bars(data: pd.DataFrame, signed: bool) -> list[Figure]:
     traces = []
     for (name, column), colour in zip(data.items(), cycle(COLOURS)):
         trace: Figure = _points(column) | {"type": "bar", "name": name, "marker": {"color": colour}}
-        if len(data.columns) == 1 and (column < 0).any():
+        if signed:
             trace["marker"]["color"] = [GAIN if value >= 0 else LOSS for value in trace["y"]]
         if data.size <= FEW_POINTS:
             trace |= {"text": [*map(shown, trace["y"])], "textposition": "auto", "textangle": 0}
@@ -148,6 +148,7 @@ def _ends(trades: pd.DataFrame, end: str) -> Figure:
 
 
 def _marks(trades: pd.DataFrame, end: str, name: str, shape: str, colour: str) -> Figure:
+    size = 16 if end == "open" else 8  # A reversal puts both on one spot.
     notes = [
         _text(f"{trade.side} {trade.lots:g} lots, profit {trade.profit:,.2f} ({trade.reason})")
         for trade in trades.itertuples()
@@ -160,7 +161,7 @@ def _marks(trades: pd.DataFrame, end: str, name: str, shape: str, colour: str) -
         "marker": {
             "symbol": shape,
             "color": colour,
-            "size": 11,
+            "size": size,
             "line": {"color": "#fff", "width": 1},
         },
     }

@@ -30,6 +30,7 @@ def trading_report(
         figures=headline(summary),
         subtitle=scope(summary),
         synthetic=summary["synthetic"],
+        warning=summary["warning"] or "",
     )
     about_trades = (_luck, _candles, _costs, _calendar) if summary["trades"] else ()
     return render(
@@ -88,7 +89,7 @@ def _luck(findings: Findings) -> Section:
     band.insert(0, POLICY, findings.curves[POLICY])
     return Section(
         "Against luck",
-        f"This policy made more than {random.beaten} of {random.count} random policies with the "
+        f"This policy beat {random.beaten} of {random.count} random policies with the "
         "same turnover. Each takes the same positions and levels at a random time, long and short "
         "swapped in half of them, and pays the same costs. Nine in ten stay inside the band.",
         charts=[Chart("Equity among random policies", "line", band, y_label=findings.currency)],
@@ -137,21 +138,29 @@ def _costs(findings: Findings) -> Section:
                 pd.Series(paid).rename(str.capitalize).round(2).to_frame("Paid"),
                 y_label=findings.currency,
             ),
-            Chart("Net profit at other costs", "bar", profits, y_label=findings.currency),
+            Chart(
+                "Net profit at other costs", "bar", profits, y_label=findings.currency, signed=True
+            ),
         ],
         notes=findings.outcome.venue.costs.describe(),
     )
 
 
 def _calendar(findings: Findings) -> Section:
-    charts = [
-        Chart("By month", "bar", findings.by_month.to_frame("Profit"), y_label=findings.currency)
-    ]
+    parts = [("By month", findings.by_month, "")]
     if len(findings.by_hour) > 1:
-        hours = findings.by_hour.to_frame("Profit")
-        charts.append(
-            Chart("By hour", "bar", hours, "Hour, on the file's clock", findings.currency)
+        parts.append(("By hour", findings.by_hour, "Hour, on the file's clock"))
+    charts = [
+        Chart(
+            title,
+            "bar",
+            profit.round(2).to_frame("Profit"),
+            x_label,
+            findings.currency,
+            signed=True,
         )
+        for title, profit, x_label in parts
+    ]
     text = "Changes of equity after costs. If one month or one hour earns it all, be suspicious."
     return Section("When it earned", text, charts=charts)
 
