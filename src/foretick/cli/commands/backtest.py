@@ -7,7 +7,7 @@ from foretick import progress
 from foretick.cli import options
 from foretick.cli.account_options import account
 from foretick.cli.reading_options import reading
-from foretick.cli.terminal import show_json
+from foretick.cli.terminal import show_result
 
 
 @click.command()
@@ -37,12 +37,8 @@ def backtest(bars: Path, decisions: Path, out: Path, as_json: bool, **flags: Any
     """
     from foretick.pipeline.backtest import backtest
 
-    given = {name: value for name, value in flags.items() if value is not None}
-    result = backtest(bars, decisions, out=out, **given)
+    result = backtest(bars, decisions, out=out, **options.given(flags))
     venue = result.outcome.venue
     for line in (*venue.bars.attrs["notes"], *venue.describe()):
         progress.say(line)
-    result.announce()
-    progress.say(f"Report: {out / 'report.html'}")
-    if as_json:
-        show_json(result.summary)
+    show_result(result, out, as_json)
