@@ -1,0 +1,148 @@
+"""The rhythm of a table's stamps: which are missing, and which come next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Ticks = NDArray[np.int64]
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+WEEK = 7 * DAY
+# Opening hours are read from this many of the newest weeks or days.
+RECENT_CYCLES = 26
+
+
+def _microseconds(stamps: pd.DatetimeIndex) -> Ticks:
+    return stamps.as_unit("us").to_numpy().view(np.int64)
+
+
+def _months(stamps: pd.DatetimeIndex) -> Ticks:
+    return stamps.to_numpy().astype("datetime64[M]").view(np.int64)
+
+
+def _commonest(values: Ticks) -> int:
+    found, counts = np.unique(values, return_counts=True)
+    return int(found[counts.argmax()])
+
+
+@dataclass(frozen=True)
+class Steady:
+    """Equal steps, of which some may be closed in each week or day. Tick 0 is `last`."""
+
+    last: int
+    step: int
+    # For each tick of the cycle that starts at `last`, whether it has rows.
+    is_open: NDArray[np.bool_]
+
+    def ticks(self, stamps: pd.DatetimeIndex) -> Ticks:
+        return (_microseconds(stamps) - self.last + self.step // 2) // self.step
+
+    def stamps(self, ticks: Ticks) -> pd.DatetimeIndex:
+        return pd.DatetimeIndex((self.last + ticks * self.step).view("datetime64[us]"), name="time")
+
+    @property
+    def season(self) -> int:
+        if self.step == DAY:
+            return int(self.is_open.sum()) if len(self.is_open) > 1 else 7
+        if self.step > DAY or DAY % self.step:
+            return 52 if self.step == WEEK else 1
+        per_day = DAY // self.step
+        if len(self.is_open) == 1:
+            return per_day
+        by_day = self.is_open.reshape(-1, per_day)
+        return int((by_day.sum(0) > len(by_day) / 2).sum()) or int(self.is_open.sum())
+
+
+@dataclass(frozen=True)
+class Monthly:
+    """Steps of whole months, each stamped by `offset` from the day before the month begins."""
+
+    last: int
+    step: int
+    offset: pd.DateOffset
+    time_of_day: pd.Timedelta
+
+    @property
+    def is_open(self) -> NDArray[np.bool_]:
+        return np.ones(1, bool)
+
+    def ticks(self, stamps: pd.DatetimeIndex) -> Ticks:
+        return (_months(stamps) - self.last + self.step // 2) // self.step
+
+    def stamps(self, ticks: Ticks) -> pd.DatetimeIndex:
+        months = (self.last + ticks * self.step).view("datetime64[M]").astype("datetime64[us]")
+        eves = pd.DatetimeIndex(months, name="time") - pd.Timedelta(days=1)
+        return eves + self.offset + self.time_of_day
+
+    @property
+    def season(self) -> int:
+        return 1 if 12 % self.step else 12 // self.step
+
+
+Rhythm = Steady | Monthly
+
+
+def find_rhythm(stamps: pd.DatetimeIndex) -> Rhythm:
+    """The rhythm of sorted stamps, of which at least two differ."""
+    stamps = stamps.unique()
+    moments = _microseconds(stamps)
+    gaps = np.diff(moments)
+    step = _commonest(gaps)
+    is_regular = (gaps == step).mean() > 0.25
+    if np.median(gaps) >= 28 * DAY and not (step % WEEK == 0 and (gaps == step).mean() > 0.8):
+        return _monthly(stamps)
+    if not is_regular:
+        step = _rounded(float(np.median(gaps)))
+    always = Steady(int(moments[-1]), step, np.ones(1, bool))
+    return Steady(always.last, step, _open_ticks(always.ticks(stamps), step))
+
+
+def open_between(rhythm: Rhythm, start: int, stop: int) -> Ticks:
+    ticks = np.arange(start, stop)
+    return ticks[rhythm.is_open[ticks % len(rhythm.is_open)]]
+
+
+def stamps_after(rhythm: Rhythm, stamp: pd.Timestamp, count: int) -> pd.DatetimeIndex:
+    start = int(rhythm.ticks(pd.DatetimeIndex([stamp]))[0]) + 1
+    cycles = -(-count // int(rhythm.is_open.sum()))
+    return rhythm.stamps(open_between(rhythm, start, start + cycles * len(rhythm.is_open))[:count])
+
+
+def _rounded(gap: float) -> int:
+    """A logger's stamps jitter around its step: take the nearest round one."""
+    units = (DAY, 3_600 * SECOND, 60 * SECOND, SECOND, 1_000, 1)
+    unit = next(each for each in units if gap > 0.9 * each)
+    return round(gap / unit) * unit
+
+
+def _open_ticks(ticks: Ticks, step: int) -> NDArray[np.bool_]:
+    """Weekends and nights: the places in a week or a day that are nearly always empty."""
+    for cycle in (WEEK, DAY):
+        size = cycle // step
+        if cycle % step or not 1 < size <= WEEK // SECOND or -ticks[0] < 1.5 * size:
+            continue
+        recent = np.unique(ticks[ticks > -RECENT_CYCLES * size])
+        chances = np.bincount(np.arange(recent[0], 1) % size, minlength=size)
+        filled = np.bincount(recent % size, minlength=size) / chances
+        is_open = filled > 0.3
+        # A few empty places, or a table full of holes, are missing values and no timetable.
+        if 0 < is_open.mean() < 0.9 and filled[is_open].mean() > 0.8:
+            return is_open
+    return np.ones(1, bool)
+
+
+def _monthly(stamps: pd.DatetimeIndex) -> Monthly:
+    months, last = _months(stamps), stamps[-1]
+    step, time_of_day = max(_commonest(np.diff(months)), 1), last - last.normalize()
+    day = _commonest(stamps.day.to_numpy())
+    offsets = [
+        pd.offsets.MonthEnd(),
+        pd.DateOffset(months=1, day=day),
+        pd.offsets.BusinessMonthEnd(),
+        pd.offsets.BusinessMonthBegin(),
+    ]
+    rhythms = [Monthly(int(months[-1]), step, offset, time_of_day) for offset in offsets]
+    return max(rhythms, key=lambda each: (each.stamps(each.ticks(stamps)) == stamps).sum())

@@ -1,0 +1,69 @@
+"""`auto`: the linear model and the quick networks, mixed channel by channel."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from foretick.models.baselines import Baseline, Linear, LinearConfig
+from foretick.models.mixing import HeldOut, choose_shares, error_products, judged_steps
+from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.registry import build_model, preset_of
+from foretick.settings import Count
+
+
+class BlendConfig(LinearConfig, frozen=True):
+    networks: tuple[Literal["tide", "psformer"], ...] = ("tide", "psformer")
+    # The most that a network reads: a short series has to leave it windows to learn from.
+    network_lookback: Count = 512
+
+
+class Blend(Baseline):
+    """Trained as a whole, as an encoder is, its members keep equal shares."""
+
+    Config = BlendConfig
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "default": Preset(lookback=720, recipe={"epochs": 10, "steps": 1000})
+    }
+    shares: Tensor
+
+    def __init__(self, shape: Shape, config: BlendConfig) -> None:
+        super().__init__(shape, config)
+        self.linear = Linear(shape, config)
+        self.networks = nn.ModuleDict()
+        for name in config.networks:
+            preset = preset_of(name)
+            lookback = min(preset.lookback, config.network_lookback, shape.lookback)
+            self.networks[name] = build_model(
+                name, replace(shape, lookback=lookback), preset.config
+            )
+        count = 1 + len(self.networks)
+        self.register_buffer("shares", torch.full((shape.channels, count), 1 / count))
+
+    def forward(self, window: Tensor, times: Tensor, covariates: Tensor | None = None) -> Output:
+        forecasts = self.forecasts(window, times, covariates)
+        return Output((forecasts * self.shares).sum(3), self.pool(window))
+
+    def forecasts(
+        self, window: Tensor, times: Tensor, covariates: Tensor | None
+    ) -> Float[Tensor, "batch horizon channels members"]:
+        def forecast(member: Model) -> Tensor:
+            start = self.shape.lookback - member.shape.lookback
+            known = None if covariates is None else covariates[:, start:]
+            return member(window[:, start:], times[:, start:], known).forecast
+
+        return torch.stack([forecast(each) for each in (self.linear, *self.networks.values())], 3)
+
+    def prepare(self, series: Tensor) -> None:
+        self.linear.prepare(series)
+
+    def choose(self, forecasts: Tensor, held_out: HeldOut) -> None:
+        """Set the shares from the members' `forecasts` of the held-out windows."""
+        steps = judged_steps(self.shape.horizon)
+        by_channel = forecasts[:, steps].cpu().permute(2, 0, 3, 1)
+        targets = held_out.targets[:, steps].cpu().unbind(2)
+        products = [error_products(*pair) for pair in zip(by_channel, targets, strict=True)]
+        self.shares.copy_(choose_shares(torch.stack(products), steps, held_out.rows))
