@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from foretick.errors import SettingsError
+from foretick.models import quick
 from foretick.models.protocol import Shape
 from foretick.models.registry import MODEL_NAMES, build_model, model_class, preset_of
 from foretick.settings import build
@@ -21,7 +22,7 @@ SHAPE = Shape(lookback=36, horizon=6, channels=2, season=12)
 # Options that change a forward pass, beside every model's defaults.
 VARIANTS = {
     **{name: (name, {}) for name in MODEL_NAMES},
-    "fedformer drawn": ("fedformer", {"selection": "random", "modes": 8, "activation": "softmax"}),
+    "fedformer drawn": ("fedformer", {"selection": "random", "modes": 8, "activation": "tanh"}),
     "tempo pool": ("tempo", {"prompt": "pool", "separate_blocks": True, "channels": "joint"}),
     "tide shallow": ("tide", {"depth": 1, "revin": False, "calendar": ()}),
 }
@@ -140,6 +141,16 @@ def test_a_sinusoid_is_learned(make):
     model = train(make(), (batch(torch.randint(300, (12,))) for _ in range(60)), rate=5e-3)
     inputs, target = batch(torch.arange(300, 324))
     assert F.mse_loss(model(*inputs).forecast, target) < 0.2 * series.var()
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
+def test_the_quick_products_change_no_forecast(make, monkeypatch):
+    model, inputs = stirred(make()), noise()
+    monkeypatch.setattr(quick, "_WIDE", False)
+    plain = model(*inputs).forecast
+    monkeypatch.setattr(quick, "_WIDE", True)
+    monkeypatch.setattr(quick, "LARGE_PRODUCT", 1)
+    torch.testing.assert_close(model(*inputs).forecast, plain, atol=1e-4, rtol=1e-4)
 
 
 class HostTraffic(TorchDispatchMode):

@@ -136,3 +136,9 @@ def test_the_encoder_moves_the_forecast_after_a_little_training(name):
 def test_heads_must_divide_the_width():
     with pytest.raises(SettingsError, match="must divide"):
         build_model("fedformer", Shape(32, 8, 1), {"heads": 5})
+
+
+def test_a_shifted_window_gives_a_shifted_forecast_without_revin():
+    model = build_model("fedformer-wavelet", Shape(32, 8, 2), {"revin": False})
+    window, times = torch.randn(3, 32, 2), torch.zeros(3, 40, dtype=torch.int64)
+    torch.testing.assert_close(model(window + 9, times).forecast, model(window, times).forecast + 9)

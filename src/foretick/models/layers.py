@@ -64,6 +64,14 @@ class RevIN(nn.Module):
         return torch.stack([self.restore(trend, seen), season * unit, residual * unit], dim=1)
 
 
+class Centred(RevIN):
+    """Takes each window's mean away and leaves its scale."""
+
+    def forward(self, window: Tensor) -> tuple[Tensor, Moments]:
+        mean = window.detach().mean(1, keepdim=True)
+        return window - mean, Moments(mean, torch.ones_like(mean))
+
+
 class Unnormalised(RevIN):
     """Takes RevIN's place in a model that reads levels as they are."""
 

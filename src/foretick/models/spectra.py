@@ -22,10 +22,13 @@ def complex_matmul(
 ) -> Float[Tensor, "... 2 rows columns"]:
     """One real product, which reads `right` once and as it lies: pass weights on that side."""
     real, imaginary = parts(left)
-    rows = torch.stack([torch.cat([real, -imaginary], -1), torch.cat([imaginary, real], -1)], -3)
-    *batch, _, inner, columns = right.shape
-    product = rows.flatten(rows.dim() - 3, -2) @ right.reshape(*batch, 2 * inner, columns)
-    return product.reshape(*left.shape[:-1], columns)
+    # Each row becomes two: (re, -im) gives the product's real part, (im, re) its imaginary part.
+    doubled = torch.cat([real, -imaginary, imaginary, real], dim=-1)
+    *batch, rows, inner = real.shape
+    *right_batch, _, _, columns = right.shape
+    stacked = right.reshape(*right_batch, 2 * inner, columns)
+    product = doubled.reshape(*batch, 2 * rows, 2 * inner) @ stacked
+    return product.reshape(*batch, rows, 2, columns).transpose(len(batch), len(batch) + 1)
 
 
 def parts(z: Float[Tensor, "... 2 rows columns"]) -> tuple[Tensor, Tensor]:

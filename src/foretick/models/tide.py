@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from foretick.models.calendar import WEEKLY_CALENDAR, WHOLE_CALENDAR, CalendarField, KnownInputs
 from foretick.models.layers import RevIN, Unnormalised
 from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.quick import Dropout, Linear
 from foretick.settings import Count, Settings, Share
 
 
@@ -37,7 +38,7 @@ class JoinedLinear(nn.Module):
     def __init__(self, inputs: Sequence[int], outputs: int) -> None:
         super().__init__()
         self.maps = nn.ModuleList(
-            nn.Linear(size, outputs, bias=place == 0) for place, size in enumerate(inputs)
+            Linear(size, outputs, bias=place == 0) for place, size in enumerate(inputs)
         )
         glorot = math.sqrt(6 / (sum(inputs) + outputs))
         for weights in self.parameters():
@@ -55,7 +56,7 @@ class ResidualBlock(nn.Module):
         self.enter = JoinedLinear(inputs, hidden)
         self.leave = JoinedLinear([hidden], outputs)
         self.skip = JoinedLinear(inputs, outputs)
-        self.drop = nn.Dropout(dropout)
+        self.drop = Dropout(dropout)
         # A single value, normalised, would be a constant.
         self.norm = nn.LayerNorm(outputs) if outputs > 1 else nn.Identity()
 

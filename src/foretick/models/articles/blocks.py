@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from foretick.models.calendar import DAY_SECONDS
+from foretick.models.quick import Linear
 
 Rows = Float[Tensor, "batch rows width"]
 
@@ -67,15 +68,15 @@ class RunningNorm(nn.Module):
 
 
 def feed_forward(width: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(width, 4 * width), nn.LeakyReLU(), nn.Linear(4 * width, width))
+    return nn.Sequential(Linear(width, 4 * width), nn.LeakyReLU(), Linear(4 * width, width))
 
 
 class CrossLayer(nn.Module):
     def __init__(self, width: int, heads: int, size: int) -> None:
         super().__init__()
         self.width, self.heads, self.size = width, heads, size
-        self.query = nn.Linear(width, heads * size)
-        self.leave = nn.Linear(heads * size, width)
+        self.query = Linear(width, heads * size)
+        self.leave = Linear(heads * size, width)
         self.feed_forward = feed_forward(width)
 
     def forward(self, x: Rows, key: Tensor, value: Tensor) -> Rows:
@@ -107,7 +108,7 @@ class CrossAttention(nn.Module):
         self.readers = heads // kv_heads
         self.layers = nn.ModuleList(CrossLayer(width, heads, size) for _ in range(layers))
         self.contexts = nn.ModuleList(
-            nn.Linear(context_width, 2 * kv_heads * size) for _ in range(0, layers, reuse)
+            Linear(context_width, 2 * kv_heads * size) for _ in range(0, layers, reuse)
         )
 
     def forward(self, x: Rows, context: Float[Tensor, "batch tokens context_width"]) -> Rows:

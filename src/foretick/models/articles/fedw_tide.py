@@ -21,6 +21,7 @@ from foretick.models.articles.blocks import (
 )
 from foretick.models.layers import RevIN, Unnormalised
 from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.quick import Linear
 from foretick.settings import Count, Settings
 
 FILTER_ORDERS = range(4, 21, 2)
@@ -64,7 +65,7 @@ class NormedResidual(nn.Module):
         super().__init__()
 
         def normed(size: int) -> nn.Sequential:
-            return nn.Sequential(nn.Linear(size, outputs), RunningNorm(outputs, memory=100))
+            return nn.Sequential(Linear(size, outputs), RunningNorm(outputs, memory=100))
 
         self.outputs = outputs
         self.branch = nn.Sequential(normed(inputs), nn.LeakyReLU(), normed(outputs))
@@ -112,8 +113,8 @@ class FedwTide(Model):
         self.dense = nn.Sequential(*(NormedResidual(*sizes) for sizes in pairwise(widths)))
         self.future_time = TimeCode(time_rows, span)
         self.decoder = NormedResidual(2 * span, span)
-        self.skip = nn.Linear(steps, span)
-        self.head = nn.Linear(span, shape.horizon)
+        self.skip = Linear(steps, span)
+        self.head = Linear(span, shape.horizon)
         self.latent_shape = (shape.channels, shape.horizon)
 
     def forward(self, window: Tensor, times: Tensor, covariates: Tensor | None = None) -> Output:

@@ -18,8 +18,9 @@ class FEDformerConfig(Settings, frozen=True):
     dropout: Share = 0.0
     kernels: Annotated[tuple[Count, ...], Meta(min_length=1)] = (12, 24)
     modes: Count = 32
-    activation: Activation = "tanh"
+    activation: Activation = "softmax"
     calendar: tuple[CalendarField, ...] = WEEKLY_CALENDAR
+    # Whether windows are scaled as well as centred.
     revin: bool = True
 
 

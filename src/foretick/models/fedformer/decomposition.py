@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from foretick.models.layers import moving_mean_matrix, uniform_weights
+from foretick.models.quick import linear
 
 Series = Float[Tensor, "steps batch width"]
 
@@ -12,7 +13,7 @@ Series = Float[Tensor, "steps batch width"]
 def along_time(matrix: Float[Tensor, "rows steps"], x: Series) -> Float[Tensor, "rows batch width"]:
     """With time first, a filter over every sample and channel is a single matrix product."""
     rows, steps = matrix.shape
-    return (matrix @ x.reshape(steps, -1)).reshape(rows, -1, x.shape[-1])
+    return linear(matrix, x.reshape(steps, -1).T).reshape(rows, -1, x.shape[-1])
 
 
 class MovingMeans(nn.Module):

@@ -5,10 +5,10 @@ import math
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from foretick.models.fedformer.config import Activation, FourierConfig
 from foretick.models.fedformer.decomposition import Series, along_time
+from foretick.models.quick import Linear, linear
 from foretick.models.spectra import complex_matmul, dft_matrix, parts
 
 # Each mode's real part, then its imaginary part.
@@ -39,11 +39,11 @@ class Modes(nn.Module):
 
     # A projection commutes with the transform, and the spectrum is the shorter of the two.
     def analyse_projected(self, x: Series, project: nn.Linear) -> Spectrum:
-        spectrum = F.linear(self.analyse(x), project.weight)
+        spectrum = linear(self.analyse(x), project.weight)
         return spectrum + (self.analysis.sum(1)[:, None, None] * project.bias).to(spectrum.dtype)
 
     def synthesise_projected(self, spectrum: Spectrum, project: nn.Linear) -> Series:
-        return self.synthesise(F.linear(spectrum, project.weight)) + project.bias
+        return self.synthesise(linear(spectrum, project.weight)) + project.bias
 
 
 def choose_modes(steps: int, config: FourierConfig) -> Modes:
@@ -99,9 +99,9 @@ class FourierBlock(nn.Module):
     def __init__(self, steps: int, config: FourierConfig) -> None:
         super().__init__()
         self.modes = choose_modes(steps, config)
-        self.enter = nn.Linear(config.width, config.width)
+        self.enter = Linear(config.width, config.width)
         self.mix = ModeMixer(self.modes.count, config.heads, config.width)
-        self.leave = nn.Linear(config.width, config.width)
+        self.leave = Linear(config.width, config.width)
 
     def forward(self, x: Series) -> Series:
         spectrum = self.modes.analyse_projected(x, self.enter)
@@ -115,10 +115,10 @@ class FourierAttention(nn.Module):
         self.activation = config.activation
         self.modes = choose_modes(steps, config)
         self.memory_modes = choose_modes(memory_steps, config)
-        self.query = nn.Linear(config.width, config.width)
-        self.key_value = nn.Linear(config.width, 2 * config.width)
+        self.query = Linear(config.width, config.width)
+        self.key_value = Linear(config.width, 2 * config.width)
         self.mix = ModeMixer(self.modes.count, config.heads, config.width)
-        self.leave = nn.Linear(config.width, config.width)
+        self.leave = Linear(config.width, config.width)
 
     def forward(self, x: Series, memory: Series) -> Series:
         query = self.modes.analyse_projected(x, self.query)

@@ -13,8 +13,9 @@ from foretick.models.fedformer.config import PAPER, FEDformerConfig, FourierConf
 from foretick.models.fedformer.decomposition import Decomposition, MovingMeans, Series
 from foretick.models.fedformer.fourier import FourierAttention, FourierBlock
 from foretick.models.fedformer.wavelet import WaveletAttention, WaveletBlock
-from foretick.models.layers import RecentPool, RevIN, Unnormalised, full_precision
+from foretick.models.layers import Centred, RecentPool, RevIN, full_precision
 from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.quick import Dropout, Linear
 
 QUICK_RECIPE = {"batch": 32, "rate": 2e-3, "schedule": "cosine", "epochs": 10, "patience": 3}
 PAPER_RECIPE = {"batch": 32, "rate": 1e-4, "schedule": "halving", "epochs": 10, "patience": 3}
@@ -25,8 +26,8 @@ class Embedding(nn.Module):
 
     def __init__(self, channels: int, known: int, config: FEDformerConfig) -> None:
         super().__init__()
-        self.project = nn.Linear(3 * channels + known, config.width, bias=False)
-        self.drop = nn.Dropout(config.dropout)
+        self.project = Linear(3 * channels + known, config.width, bias=False)
+        self.drop = Dropout(config.dropout)
         nn.init.uniform_(self.project.weight, -0.5, 0.5)
         nn.init.normal_(self.project.weight[:, : 3 * channels], std=math.sqrt(2 / (3 * channels)))
 
@@ -35,8 +36,12 @@ class Embedding(nn.Module):
 
 
 class SeasonalNorm(nn.LayerNorm):
+    """A layer norm less its mean over time, in which a learned shift would cancel."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, bias=False)
+
     def forward(self, x: Series) -> Series:
-        # The shift would cancel in the next line, so it is left out.
         normal = super().forward(x)
         return normal - normal.mean(0)
 
@@ -47,7 +52,7 @@ class Stage(nn.Module):
     def __init__(self, branch: nn.Module, means: MovingMeans, config: FEDformerConfig) -> None:
         super().__init__()
         self.branch = branch
-        self.drop = nn.Dropout(config.dropout)
+        self.drop = Dropout(config.dropout)
         self.split = Decomposition(means)
 
     def forward(self, x: Series, *memory: Series) -> tuple[Series, Series]:
@@ -56,10 +61,10 @@ class Stage(nn.Module):
 
 def feed_forward(config: FEDformerConfig) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(config.width, config.hidden, bias=False),
+        Linear(config.width, config.hidden, bias=False),
         nn.GELU(),
-        nn.Dropout(config.dropout),
-        nn.Linear(config.hidden, config.width, bias=False),
+        Dropout(config.dropout),
+        Linear(config.hidden, config.width, bias=False),
     )
 
 
@@ -77,7 +82,7 @@ class DecoderLayer(nn.Module):
         self.attention = Stage(attention, means, config)
         self.feed_forward = Stage(feed_forward(config), means, config)
         # The three taps of a circular convolution, applied before the narrow result is shifted.
-        self.taps = nn.Linear(config.width, 3 * channels, bias=False)
+        self.taps = Linear(config.width, 3 * channels, bias=False)
         bound = 1 / math.sqrt(3 * config.width)
         nn.init.uniform_(self.taps.weight, -bound, bound)
 
@@ -100,7 +105,8 @@ class FEDformer(Model):
         past, steps = shape.lookback, shape.lookback // 2 + shape.horizon
         past_means, means = MovingMeans(past, config.kernels), MovingMeans(steps, config.kernels)
 
-        self.revin = RevIN() if config.revin else Unnormalised()
+        # An encoder that sees the level learns to pull every forecast to the training mean.
+        self.revin = RevIN() if config.revin else Centred()
         self.known = KnownInputs(config.calendar, shape.covariates)
         self.encoder_embedding = Embedding(shape.channels, self.known.width, config)
         self.encoder = nn.ModuleList(
@@ -108,7 +114,7 @@ class FEDformer(Model):
             for _ in range(config.encoder_layers)
             for branch in (block(past, config), feed_forward(config))
         )
-        self.encoder_norm = SeasonalNorm(config.width, bias=False)
+        self.encoder_norm = SeasonalNorm(config.width)
         self.split = Decomposition(past_means)
         self.decoder_embedding = Embedding(shape.channels, self.known.width, config)
         self.decoder = nn.ModuleList(
@@ -117,8 +123,8 @@ class FEDformer(Model):
             )
             for _ in range(config.decoder_layers)
         )
-        self.decoder_norm = SeasonalNorm(config.width, bias=False)
-        self.head = nn.Linear(config.width, shape.channels)
+        self.decoder_norm = SeasonalNorm(config.width)
+        self.head = Linear(config.width, shape.channels)
         self.pool = RecentPool(past)
         self.latent_shape = (self.pool.runs, config.width)
 
@@ -137,7 +143,8 @@ class FEDformer(Model):
             past_season, _ = self.split(past)
         x = F.pad(past_season[self.start :], (0, 0, 0, 0, 0, horizon))
         x = self.decoder_embedding(x, known[self.start :])
-        trend = past.mean(0, keepdim=True)
+        # The trend starts from the window's mean, which `restore_parts` adds.
+        trend = torch.zeros_like(past[:1])
         for layer in self.decoder:
             x, more_trend = layer(x, memory)
             trend = trend + more_trend[-horizon:]

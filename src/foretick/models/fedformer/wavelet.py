@@ -3,6 +3,9 @@
 A sequence's channels are read as `order` groups of signals, a group per polynomial.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import torch
 from jaxtyping import Float
@@ -13,6 +16,7 @@ from torch.nn import functional as F
 from foretick.models.fedformer.config import WaveletConfig
 from foretick.models.fedformer.decomposition import Series
 from foretick.models.fedformer.fourier import ModeMixer, Modes, attend_modes
+from foretick.models.quick import Linear
 
 # The smooth coefficients of each step, then its details.
 Level = Float[Tensor, "steps 2_x_order batch_x_signals"]
@@ -69,7 +73,7 @@ class Multiwavelet(nn.Module):
 
 def _two_projections(first: int, second: int, third: int) -> nn.Sequential:
     """The paper's layer projects once, and its wavelet core once more."""
-    return nn.Sequential(nn.Linear(first, second), nn.Linear(second, third))
+    return nn.Sequential(Linear(first, second), Linear(second, third))
 
 
 class WaveletBlock(nn.Module):
@@ -78,21 +82,21 @@ class WaveletBlock(nn.Module):
         self.order, self.signals = config.order, config.block_signals
         inner = self.order * self.signals
         self.wavelet = Multiwavelet(steps, self.order, self.signals, SKIPPED_LEVELS)
-        self.modes = [
-            Modes(length, torch.arange(min(config.block_modes, length // 2 + 1)))
+        self.count = min(config.block_modes, self.wavelet.lengths[0] // 2 + 1)
+        self.modes: Iterable[Any] = nn.ModuleList(
+            Modes(length, torch.arange(min(self.count, length // 2 + 1)))
             for length in self.wavelet.lengths
-        ]
-        self.transforms = nn.ModuleList(self.modes)
+        )
         self.enter = _two_projections(config.width, config.width, inner)
-        self.detail_to_detail = ModeMixer(self.modes[0].count, 1, inner)
-        self.smooth_to_detail = ModeMixer(self.modes[0].count, 1, inner)
-        self.detail_to_smooth = ModeMixer(self.modes[0].count, 1, inner)
-        self.coarsest = nn.Linear(self.order, self.order)
+        self.detail_to_detail = ModeMixer(self.count, 1, inner)
+        self.smooth_to_detail = ModeMixer(self.count, 1, inner)
+        self.detail_to_smooth = ModeMixer(self.count, 1, inner)
+        self.coarsest = Linear(self.order, self.order)
         self.leave = _two_projections(inner, config.width, config.width)
 
     def forward(self, x: Series) -> Series:
         levels = self.wavelet.analyse(self.enter(x))
-        rows, order, signals = 2 * self.modes[0].count, self.order, self.signals
+        rows, order, signals = 2 * self.count, self.order, self.signals
         # All levels go through the mixers together, so that their large weights are read once.
         spectra = [
             F.pad(modes.analyse(level), (0, 0, 0, 0, 0, rows - 2 * modes.count))
@@ -122,11 +126,10 @@ class WaveletAttention(nn.Module):
         self.surplus = memory_steps - steps
         inner = self.order * self.signals
         self.wavelet = Multiwavelet(steps, self.order, self.signals, skipped=0)
-        self.modes = [
+        self.modes: Iterable[Any] = nn.ModuleList(
             Modes(length, torch.arange(min(config.modes, max(length // 2, 1))))
             for length in self.wavelet.lengths
-        ]
-        self.transforms = nn.ModuleList(self.modes)
+        )
         self.query = _two_projections(config.width, config.width, inner)
         self.key = _two_projections(config.width, config.width, inner)
         self.value = _two_projections(config.width, config.width, inner)

@@ -6,6 +6,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from foretick.models.layers import moving_mean_matrix
+from foretick.models.quick import Linear
 
 TREND_STEPS = 25
 SEASONAL_SPAN = 7
@@ -18,10 +19,8 @@ class LearnedSplit(nn.Module):
         super().__init__()
         smoothing = moving_mean_matrix(steps, TREND_STEPS).T
         self.register_buffer("smoothing", smoothing, persistent=False)
-        self.trend = nn.Linear(steps, steps)
-        self.season = nn.Sequential(
-            nn.Linear(steps, 4 * steps), nn.ReLU(), nn.Linear(4 * steps, steps)
-        )
+        self.trend = Linear(steps, steps)
+        self.season = nn.Sequential(Linear(steps, 4 * steps), nn.ReLU(), Linear(4 * steps, steps))
 
     def forward(
         self, window: Float[Tensor, "batch steps channels"]

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from foretick.models.layers import uniform_weights
+from foretick.models.quick import Dropout, Linear
 
 Tokens = Float[Tensor, "batch tokens width"]
 
@@ -28,12 +29,12 @@ class Block(nn.Module):
         super().__init__()
         self.width, self.heads = width, heads
         self.attention_norm = nn.LayerNorm(width)
-        self.qkv = nn.Linear(width, 3 * width)
-        self.attention_out = nn.Linear(width, width)
+        self.qkv = Linear(width, 3 * width)
+        self.attention_out = Linear(width, width)
         self.dense_norm = nn.LayerNorm(width)
-        self.dense_in = nn.Linear(width, 4 * width)
-        self.dense_out = nn.Linear(4 * width, width)
-        self.drop = nn.Dropout(dropout)
+        self.dense_in = Linear(width, 4 * width)
+        self.dense_out = Linear(4 * width, width)
+        self.drop = Dropout(dropout)
         self.requires_grad_(False)
         self.qkv.bias.requires_grad_(True)
         self.adapter_down = uniform_weights(1 / math.sqrt(width), width, rank)
@@ -62,7 +63,7 @@ class Backbone(nn.Module):
     ) -> None:
         super().__init__()
         self.register_buffer("positions", torch.zeros(tokens, width))
-        self.drop = nn.Dropout(dropout)
+        self.drop = Dropout(dropout)
         self.blocks = nn.Sequential(*(Block(width, heads, rank, dropout) for _ in range(blocks)))
         self.norm = nn.LayerNorm(width).requires_grad_(False)
 

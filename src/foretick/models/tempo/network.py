@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from foretick.errors import TrainingError
 from foretick.models.layers import Patches, RevIN, moments
 from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.quick import Linear
 from foretick.models.tempo.checkpoint import PROMPTS, find_checkpoint, read_checkpoint
 from foretick.models.tempo.components import LearnedSplit, stl_components
 from foretick.models.tempo.gpt2 import Backbone
@@ -85,7 +86,7 @@ class Tempo(Model):
         self.split = LearnedSplit(shape.lookback)
         self.patches = Patches(shape.lookback, patch, stride, extend=patch - stride)
         count, width = self.patches.count, config.width
-        self.embeddings = nn.ModuleList(nn.Linear(self.group * patch, width) for _ in range(3))
+        self.embeddings = nn.ModuleList(Linear(self.group * patch, width) for _ in range(3))
         self.prompts = (
             PromptPool(count, width, config.pool_pull)
             if config.prompt == "pool"
@@ -98,7 +99,7 @@ class Tempo(Model):
             for _ in range(backbones)
         )
         self.heads = nn.ModuleList(
-            nn.Linear(count * width, self.group * shape.horizon) for _ in range(3)
+            Linear(count * width, self.group * shape.horizon) for _ in range(3)
         )
         self.latent_shape = (shape.channels, 3 * shape.horizon)
         self.pretrained = False
