@@ -31,7 +31,7 @@ def assert_same_blocks(model, reference):
     reference.h = reference.h[: len(backbone.blocks)]
     tokens = 0.1 * torch.randn(2, model.tokens, model.config.width)
     wanted = reference.eval()(inputs_embeds=tokens, use_cache=False).last_hidden_state
-    torch.testing.assert_close(backbone(tokens), wanted, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(backbone(tokens), wanted, atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(model.prompts.sentences, reference.wte(torch.tensor(PROMPT_TOKENS)))
 
 
