@@ -47,7 +47,7 @@ def cell_of(record: Record) -> Cell:
 def measure(job: Job) -> Record | None:
     import torch
 
-    from foretick.forecasting.evaluation import evaluate
+    from foretick.forecasting.evaluation import evaluate_table
     from foretick.training.device import pick_device
 
     def source(name: str) -> tuple[Path, str]:
@@ -60,14 +60,12 @@ def measure(job: Job) -> Record | None:
     others = [source(name) for name in ZERO_SHOT_SOURCES if name != cell.set]
     path, split = source(cell.set)
     try:
-        scores = evaluate(
+        scores = evaluate_table(
             path,
+            {"model": cell.model, "horizon": cell.horizon, **job.options},
             split=split,
             train_on=others if cell.model == "tempo" else (),
             device=job.device,
-            model=cell.model,
-            horizon=cell.horizon,
-            **job.options,
         )
     except Exception:
         # One failed cell must not cost the others their time on the GPU.

@@ -1,8 +1,7 @@
 """The papers' protocol: train, validate and test on consecutive rows, and score every window."""
 
 import time
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,7 +12,7 @@ from foretick.forecasting.fitting import Fitted, fit_predictor
 from foretick.forecasting.intervals import movement
 from foretick.forecasting.series import Series, Units
 from foretick.forecasting.settings import ForecastSettings
-from foretick.forecasting.tables import Source, read_table, series_of
+from foretick.forecasting.tables import Source, read_table
 from foretick.forecasting.windows import Windows
 from foretick.settings import build
 from foretick.training.device import pick_device
@@ -37,16 +36,15 @@ def split_ends(split: str, series: Series) -> tuple[int, int, int]:
     return FIXED_SPLITS[split]
 
 
-def evaluate(
+def evaluate_table(
     table: Source,
+    options: Mapping[str, Any],
     *,
     split: str = "ratio",
     train_on: Sequence[Source | tuple[Source, str]] = (),
     device: str | None = None,
-    checkpoints: Path | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
-    **options: Any,
 ) -> dict[str, Any]:
     """Fit a model and score it on the test rows, in units of the training rows' deviation.
 
@@ -58,10 +56,8 @@ def evaluate(
 
     def parts(source: Source, split: str) -> list[tuple[Series, tuple[int, int, int]]]:
         read = read_table(source, settings, as_is=True, date_order=date_order, decimal=decimal)
-        for note in read.notes:
-            progress.say(f"{read.source}: {note}")
         separate = settings.separate or bool(train_on)
-        return [(each, split_ends(split, each)) for each in series_of(read, separate)]
+        return [(each, split_ends(split, each)) for each in read.series(separate)]
 
     tested = parts(table, split)
     if max(end - first for _, (_, first, end) in tested) < settings.horizon:
@@ -76,7 +72,7 @@ def evaluate(
     known = [series.head(ends[1]) for series, ends in taught]
     training = [ends[0] for _, ends in taught]
     units = [Units.of(series.head(ends[0])) for series, ends in taught]
-    fitted = fit_predictor(settings, known, units, training, where, checkpoints=checkpoints)
+    fitted = fit_predictor(settings, known, units, training, where)
     return {
         "model": settings.model,
         "horizon": settings.horizon,

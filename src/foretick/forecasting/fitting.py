@@ -29,6 +29,8 @@ from foretick.training.loop import History, fit
 # Held-out windows times their channels. More would cost time and change no choice.
 HELD_OUT_COLUMNS = 16_384
 HELD_OUT_WINDOWS = 2_048
+# Windows times channels in a batch of `auto`, so that a wide table trains about as quickly.
+BLEND_BATCH_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,9 @@ def fit_predictor(
         linear.solve(job.windows.heads(training))
     recipe = preset_of(settings.model, settings.preset).recipe
     if isinstance(model, Blend):
+        batch = {"batch": min(max(BLEND_BATCH_COLUMNS // shape.channels, 8), 64)}
         for name, network in model.networks.items():
-            job.train(name, cast(Model, network), [preset_of(name).recipe, recipe])
+            job.train(name, cast(Model, network), [preset_of(name).recipe, recipe, batch])
     elif not isinstance(model, Baseline):
         job.train(settings.model, model, [recipe])
     predictor = Predictor(model).to(device).eval()

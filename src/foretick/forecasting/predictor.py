@@ -51,6 +51,18 @@ class Predictor(nn.Module):
         ends = (forecast, forecast - width, forecast + width)
         return Forecast(*(torch.maximum(each.double() * scale + centre, floor) for each in ends))
 
+    def components(
+        self, window: Tensor, times: Tensor, covariates: Tensor | None, units: Tensor
+    ) -> Float[Tensor, "batch 3 horizon channels"] | None:
+        """The model's own trend, season and residual, if it has them. The trend holds the level."""
+        standard, known = self.standardise(window, covariates, units)
+        parts = self.model(standard, times, known).components
+        if parts is None:
+            return None
+        parts = parts.double() * units[:, None, 1:2, : self.shape.channels]
+        parts[:, 0] += units[:, :1, : self.shape.channels]
+        return parts
+
     def standardise(
         self, window: Tensor, covariates: Tensor | None, units: Tensor
     ) -> tuple[Tensor, Tensor | None]:

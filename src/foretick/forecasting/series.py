@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from foretick.errors import DataError
 from foretick.forecasting.stamps import Rhythm, stamps_after
 
 Values = NDArray[np.float64]
@@ -32,6 +33,15 @@ class Series:
 
     def future(self, steps: int) -> pd.DatetimeIndex:
         return stamps_after(self.rhythm, self.times[-1], steps)
+
+    def check_future(self, steps: int) -> None:
+        """Refuse a forecast for which the covariates do not reach far enough."""
+        known = len(self.covariates) - len(self)
+        if self.covariates.shape[1] and known < steps:
+            raise DataError(
+                f"{self.source} has covariates for {known:,} of the {steps:,} steps after "
+                f"{self.times[-1]}. Add rows that hold them, with the other columns left empty."
+            )
 
 
 class Units(NamedTuple):

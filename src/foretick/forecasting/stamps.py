@@ -1,12 +1,14 @@
 """The rhythm of a table's stamps: which are missing, and which come next."""
 
-from dataclasses import dataclass
+from typing import Literal, get_args
 
+import msgspec
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 Ticks = NDArray[np.int64]
+NamedDay = Literal["MonthEnd", "BusinessMonthEnd", "BusinessMonthBegin"]
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -28,14 +30,20 @@ def _commonest(values: Ticks) -> int:
     return int(found[counts.argmax()])
 
 
-@dataclass(frozen=True)
-class Steady:
+class Steady(msgspec.Struct, frozen=True, tag=True):
     """Equal steps, of which some may be closed in each week or day. Tick 0 is `last`."""
 
     last: int
     step: int
-    # For each tick of the cycle that starts at `last`, whether it has rows.
-    is_open: NDArray[np.bool_]
+    # A byte for each tick of the cycle that starts at `last`: 1 if it has rows.
+    timetable: bytes = b"\x01"
+
+    @property
+    def is_open(self) -> NDArray[np.bool_]:
+        return np.frombuffer(self.timetable, bool)
+
+    def __str__(self) -> str:
+        return str(pd.Timedelta(microseconds=self.step).to_pytimedelta())
 
     def ticks(self, stamps: pd.DatetimeIndex) -> Ticks:
         return (_microseconds(stamps) - self.last + self.step // 2) // self.step
@@ -56,14 +64,16 @@ class Steady:
         return int((by_day.sum(0) > len(by_day) / 2).sum()) or int(self.is_open.sum())
 
 
-@dataclass(frozen=True)
-class Monthly:
-    """Steps of whole months, each stamped by `offset` from the day before the month begins."""
+class Monthly(msgspec.Struct, frozen=True, tag=True):
+    """Steps of whole months, each stamped on a day that is numbered or named."""
 
     last: int
     step: int
-    offset: pd.DateOffset
-    time_of_day: pd.Timedelta
+    day: int | NamedDay
+    time_of_day: int
+
+    def __str__(self) -> str:
+        return f"{self.step} month{'s' * (self.step > 1)}"
 
     @property
     def is_open(self) -> NDArray[np.bool_]:
@@ -75,7 +85,11 @@ class Monthly:
     def stamps(self, ticks: Ticks) -> pd.DatetimeIndex:
         months = (self.last + ticks * self.step).view("datetime64[M]").astype("datetime64[us]")
         eves = pd.DatetimeIndex(months, name="time") - pd.Timedelta(days=1)
-        return eves + self.offset + self.time_of_day
+        if isinstance(self.day, int):
+            offset = pd.DateOffset(months=1, day=self.day)
+        else:
+            offset = getattr(pd.offsets, self.day)()
+        return eves + offset + pd.Timedelta(microseconds=self.time_of_day)
 
     @property
     def season(self) -> int:
@@ -85,9 +99,11 @@ class Monthly:
 Rhythm = Steady | Monthly
 
 
-def find_rhythm(stamps: pd.DatetimeIndex) -> Rhythm:
-    """The rhythm of sorted stamps, of which at least two differ."""
+def find_rhythm(stamps: pd.DatetimeIndex, likely: Rhythm | None = None) -> Rhythm:
+    """The rhythm of sorted stamps: `likely` if they keep to it or are too few to tell."""
     stamps = stamps.unique()
+    if likely and (len(stamps) < 2 or _keeps_to(likely, stamps)):
+        return likely
     moments = _microseconds(stamps)
     gaps = np.diff(moments)
     step = _commonest(gaps)
@@ -96,8 +112,8 @@ def find_rhythm(stamps: pd.DatetimeIndex) -> Rhythm:
         return _monthly(stamps)
     if not is_regular:
         step = _rounded(float(np.median(gaps)))
-    always = Steady(int(moments[-1]), step, np.ones(1, bool))
-    return Steady(always.last, step, _open_ticks(always.ticks(stamps), step))
+    always = Steady(int(moments[-1]), step)
+    return Steady(always.last, step, _open_ticks(always.ticks(stamps), step).tobytes())
 
 
 def open_between(rhythm: Rhythm, start: int, stop: int) -> Ticks:
@@ -109,6 +125,12 @@ def stamps_after(rhythm: Rhythm, stamp: pd.Timestamp, count: int) -> pd.Datetime
     start = int(rhythm.ticks(pd.DatetimeIndex([stamp]))[0]) + 1
     cycles = -(-count // int(rhythm.is_open.sum()))
     return rhythm.stamps(open_between(rhythm, start, start + cycles * len(rhythm.is_open))[:count])
+
+
+def _keeps_to(rhythm: Rhythm, stamps: pd.DatetimeIndex) -> bool:
+    ticks = rhythm.ticks(stamps)
+    is_on_time = (rhythm.stamps(ticks) == stamps) & rhythm.is_open[ticks % len(rhythm.is_open)]
+    return is_on_time.mean() > 0.9 and _commonest(np.diff(ticks)) == 1
 
 
 def _rounded(gap: float) -> int:
@@ -135,14 +157,8 @@ def _open_ticks(ticks: Ticks, step: int) -> NDArray[np.bool_]:
 
 
 def _monthly(stamps: pd.DatetimeIndex) -> Monthly:
-    months, last = _months(stamps), stamps[-1]
-    step, time_of_day = max(_commonest(np.diff(months)), 1), last - last.normalize()
-    day = _commonest(stamps.day.to_numpy())
-    offsets = [
-        pd.offsets.MonthEnd(),
-        pd.DateOffset(months=1, day=day),
-        pd.offsets.BusinessMonthEnd(),
-        pd.offsets.BusinessMonthBegin(),
-    ]
-    rhythms = [Monthly(int(months[-1]), step, offset, time_of_day) for offset in offsets]
+    months, time_of_day = _months(stamps), int(_microseconds(stamps)[-1] % DAY)
+    step = max(_commonest(np.diff(months)), 1)
+    days = (_commonest(stamps.day.to_numpy()), *get_args(NamedDay))
+    rhythms = [Monthly(int(months[-1]), step, day, time_of_day) for day in days]
     return max(rhythms, key=lambda each: (each.stamps(each.ticks(stamps)) == stamps).sum())

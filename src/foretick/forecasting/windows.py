@@ -38,7 +38,12 @@ class Padded(NamedTuple):
 
         stamps = series.times.append(series.future(shape.horizon))
         seconds = stamps.to_numpy().astype("datetime64[s]").view(np.int64)
-        return cls(pad(filled(series.values, shape.season)), pad(seconds), pad(series.covariates))
+        values = pad(filled(series.values, shape.season))
+        # A series shorter than the look-back is continued backwards by its first season.
+        if 2 * shape.season <= len(series) < shape.lookback:
+            before = np.arange(-shape.lookback, 0) % shape.season
+            values[: shape.lookback] = values[shape.lookback + before]
+        return cls(values, pad(seconds), pad(series.covariates))
 
 
 class Windows:

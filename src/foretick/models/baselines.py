@@ -19,6 +19,8 @@ Rows = Float[Tensor, "steps channels"]
 # A regression on fewer windows than this is not tried.
 FEWEST_WINDOWS = 8
 PREPARE_WINDOWS = 2048
+# What it takes to leave the naive forecast: about 2.5 standard errors, as there are many rivals.
+EVIDENCE = 6.0
 
 
 class NoConfig(Settings, frozen=True):
@@ -126,7 +128,7 @@ class Linear(Baseline):
             changes = (windows - last) @ torch.cat(candidates, dim=1).float()
             targets = held_out.targets[:, steps, channel].cpu() - last
             products.append(error_products(changes.unflatten(1, (-1, len(steps))), targets))
-        self.shares = choose_shares(torch.stack(products), steps, held_out.rows)
+        self.shares = choose_shares(torch.stack(products), steps, held_out.rows, EVIDENCE)
 
     def solve(self, training: Sequence[Rows]) -> None:
         """Fit the mixture that `choose` settled on to these rows."""

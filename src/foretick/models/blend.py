@@ -14,6 +14,9 @@ from foretick.models.protocol import Model, Output, Preset, Shape
 from foretick.models.registry import build_model, preset_of
 from foretick.settings import Count
 
+# What it takes for the networks to join the linear model: about one standard error.
+EVIDENCE = 1.0
+
 
 class BlendConfig(LinearConfig, frozen=True):
     networks: tuple[Literal["tide", "psformer"], ...] = ("tide", "psformer")
@@ -66,4 +69,4 @@ class Blend(Baseline):
         by_channel = forecasts[:, steps].cpu().permute(2, 0, 3, 1)
         targets = held_out.targets[:, steps].cpu().unbind(2)
         products = [error_products(*pair) for pair in zip(by_channel, targets, strict=True)]
-        self.shares.copy_(choose_shares(torch.stack(products), steps, held_out.rows))
+        self.shares.copy_(choose_shares(torch.stack(products), steps, held_out.rows, EVIDENCE))

@@ -8,9 +8,6 @@ from torch import Tensor
 
 # Picks of the greedy search: shares are multiples of one over this, and most are zero.
 PICKS = 12
-# Over n rows a forecast h steps ahead is tried about n / h separate times. A mixture must gain
-# this many times h / n in log error, about 2.5 standard errors, before it is believed.
-EVIDENCE = 6.0
 JUDGED_STEPS = 16
 
 
@@ -36,12 +33,18 @@ def error_products(
 
 
 def choose_shares(
-    products: Float[Tensor, "channels steps candidates candidates"], steps: Tensor, rows: int
+    products: Float[Tensor, "channels steps candidates candidates"],
+    steps: Tensor,
+    rows: int,
+    evidence: float,
 ) -> Float[Tensor, "channels candidates"]:
     """Each channel's mixture. It stays with the first candidate unless it clearly beats it.
 
     Candidates are added one at a time, with repeats (Caruana et al., 2004). A channel counts its
     own log error and the mean of all channels' equally: its own alone would be fitted to luck.
+
+    Over n rows a forecast h steps ahead is tried about n / h separate times. So a mixture is
+    believed if, at some step, it lowers the log error by `evidence` times h / n.
     """
     channels, _, count, _ = products.shape
     total = products.sum(1)
@@ -56,5 +59,5 @@ def choose_shares(
     shares /= PICKS
     mixed = torch.einsum("ck,cskj,cj->cs", shares, products, shares).maximum(floor)
     gains = (products[:, :, 0, 0] / mixed).log()
-    believed = (gains > EVIDENCE * (steps + 1) / rows).any(1, keepdim=True)
+    believed = (gains > evidence * (steps + 1) / rows).any(1, keepdim=True)
     return torch.where(believed, shares, torch.eye(count)[0])
