@@ -1,6 +1,6 @@
 """The one module from raw closed bars and the account to a decision, sizing included."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from jaxtyping import Float, Int
@@ -9,13 +9,12 @@ from torch import Tensor, nn
 from foretick.agent.article import ArticleActor, ArticleCritic
 from foretick.agent.banded import BandedActor, BandedCritic
 from foretick.agent.outlook import Outlook, View
-from foretick.agent.periods import Span
 from foretick.agent.protocol import Actor, Critic, Decision
 from foretick.agent.settings import PolicySettings
 from foretick.agent.sizing import Terms, account_of
-from foretick.trading.backtest import Outcome, trade
-from foretick.trading.settings import Limits
-from foretick.trading.venue import Venue
+from foretick.trading.terms import Floats
+
+Decide = Callable[[int, Floats], Sequence[float]]
 
 
 class Decider(nn.Module):
@@ -48,13 +47,13 @@ class Decider(nn.Module):
             return ArticleCritic(self.outlook, self.settings)
         return BandedCritic(self.actor, self.settings)
 
-    @torch.inference_mode()
-    def trade(self, view: View, venue: Venue, limits: Limits, span: Span) -> Outcome:
-        """Trade `span` bar by bar. `view` has a row for each of its opens."""
+    def deciding(self, view: View, first: int) -> Decide:
+        """The policy as the tester asks it. `view` has a row for each open from bar `first` on."""
         self.eval()
 
-        def decide(bar: int, fields: Any) -> list[float]:
-            row = view.at(slice(bar - span.start, bar - span.start + 1))
+        @torch.inference_mode()
+        def decide(bar: int, fields: Floats) -> list[float]:
+            row = view.at(slice(bar - first, bar - first + 1))
             return self.act(row, torch.from_numpy(fields)[None])[0].tolist()
 
-        return trade(venue, limits, span.start, span.stop, decide)
+        return decide

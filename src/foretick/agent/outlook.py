@@ -15,6 +15,7 @@ from foretick.agent.inputs import Inputs, input_values
 from foretick.agent.periods import Span
 from foretick.agent.settings import NO_ENCODER, EncoderSettings
 from foretick.agent.summaries import MOVE_NAMES, STATE_NAMES, SUMMARY_BARS, summarise
+from foretick.training.device import exact_float32
 
 _CHUNK = 1024
 
@@ -109,9 +110,20 @@ class Outlook(nn.Module):
         return View(*known, volatility, aim, torch.cat(context, dim=1), reading.latent)
 
     @torch.no_grad()
-    def scan(self, times: Tensor, bars: Tensor, span: Span, *, compact: bool = False) -> Reading:
+    @exact_float32()
+    def scan(
+        self,
+        times: Tensor,
+        bars: Tensor,
+        span: Span,
+        device: torch.device,
+        *,
+        compact: bool = False,
+    ) -> Reading:
         """A row for each open of `span`. `compact` halves the lags' memory, for training."""
         self.eval()
+        if self.encoder is not None:
+            self.encoder.to(device)
         whole: list[Tensor] = []
         with progress.task("Reading bars", len(span)) as advance:
             for start in range(span.start, span.stop, _CHUNK):

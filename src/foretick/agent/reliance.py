@@ -12,11 +12,11 @@ from foretick.agent.sizing import account_of
 _MOST_ROWS = 2000
 _FAMILIES = {
     "Volume": "volume",
-    "Volatility": "range over|size of moves|volatility",
-    "The last bars' shapes": "bars ago|within the bar|wicks|gap",
+    "Volatility": "range|variance|volatility",
+    "The last bars' shapes": "bars ago|within the bar|wicks|gap|large|rises",
     "Channels": "channel",
     "RSI, CCI and MACD": "RSI|CCI|MACD",
-    "Moves over up to 16 bars": r"\b([1-9]|1[0-6])\b",
+    "Moves over up to 16 bars": r"(over|the) ([1-9]|1[0-6])\b",
     "Longer moves": "",
 }
 

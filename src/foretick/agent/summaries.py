@@ -17,6 +17,8 @@ SUMMARY_BARS = LAGS + _SIZE_BARS + 1
 
 _SPANS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 _CHANNELS = (6, 12, 24, 48, 96, 192)
+_CROSSINGS = ((5, 20), (10, 50), (25, 100), (50, 200))
+_EARLIER = ((6, 6), (24, 6), (48, 6), (24, 24), (96, 24))
 _SHORT_LAGS = 4
 _OSCILLATORS = [4, 5, 7]
 HOUR, DAY = 3600, 86400
@@ -37,8 +39,8 @@ class Summaries(NamedTuple):
     week_hour: Float[Tensor, " rows"]
 
 
-def _box(span: int) -> Tensor:
-    return (ages(LAGS) < span).double() / span
+def _box(span: int, ago: int = 0) -> Tensor:
+    return ((ages(LAGS) >= ago) & (ages(LAGS) < ago + span)).double() / span
 
 
 def _decay(span: float, length: int = LAGS) -> Tensor:
@@ -56,30 +58,58 @@ def _stack(kernels: dict[str, Tensor]) -> Tensor:
 
 
 _SIZE = _decay(48, _SIZE_BARS).float()
-_ON_CHANGES = {f"move over {span} bars": _box(span) for span in _SPANS} | {
-    f"distance from the {span}-bar mean": _ramp(span) for span in _SPANS[4::2]
+_ON_CHANGES = {
+    **{f"move over {span} bars": _box(span) for span in _SPANS},
+    **{f"distance from the {span}-bar mean": _ramp(span) for span in _SPANS[4::2]},
+    **{f"mean of {a} bars less mean of {b}": _ramp(b) - _ramp(a) for a, b in _CROSSINGS},
+    **{f"move over {span} bars, until {ago} before": _box(span, ago) for span, ago in _EARLIER},
 }
 _ON_LAGS = {f"momentum over {span} bars": _decay(span) for span in _SPANS[:-2]}
-_ON_FLOW = {f"signed volume over {span} bars": _decay(span) for span in (1, 4, 16)}
-_LEVELS = {str(span): _decay(span) for span in (1, 3, 8, 24, 72)} | {"usual": _box(LAGS)}
-_CHANGE_KERNELS, _LAG_KERNELS, _FLOW_KERNELS, _LEVEL_KERNELS = map(
-    _stack, (_ON_CHANGES, _ON_LAGS, _ON_FLOW, _LEVELS)
+# What a single bar can show; each is remembered for several lengths of time.
+_EVENTS = ("signed volume", "signed volume spikes", "large moves", "rises", "closes within the bar")
+_MEMORIES = {str(span): _decay(span) for span in (1, 4, 12)}
+_LEVELS = {str(span): _decay(span) for span in (1, 3, 8, 20, 48)}
+_LEVELS |= {"100": _box(100), "usual": _decay(400)}
+# Each state is the logarithm of one of those levels over a slower one.
+_RATIOS = {
+    "range": [
+        ("1", "20"),
+        ("1", "usual"),
+        ("3", "48"),
+        ("8", "100"),
+        ("20", "usual"),
+        ("48", "usual"),
+    ],
+    "volume": [
+        ("1", "20"),
+        ("1", "usual"),
+        ("3", "48"),
+        ("3", "usual"),
+        ("8", "100"),
+        ("20", "usual"),
+    ],
+    "variance": [("3", "48"), ("8", "48"), ("20", "100"), ("20", "usual"), ("48", "usual")],
+    "volume by range": [("1", "100"), ("8", "100")],
+}
+_CHANGE_KERNELS, _LAG_KERNELS, _MEMORY_KERNELS, _LEVEL_KERNELS = map(
+    _stack, (_ON_CHANGES, _ON_LAGS, _MEMORIES, _LEVELS)
 )
 
 
-def _level_names(what: str) -> list[str]:
-    spans = list(_LEVELS)[:-1]
-    return [f"{what} over {span} bars against {base}" for base in ("usual", "72") for span in spans]
+def _contrasts(pairs: list[tuple[str, str]]) -> Tensor:
+    level = dict(zip(_LEVELS, torch.eye(len(_LEVELS)), strict=True))
+    return torch.stack([level[fast] - level[slow] for fast, slow in pairs], dim=1)
 
+
+_CONTRASTS = torch.block_diag(*map(_contrasts, _RATIOS.values()))
 
 MOVE_NAMES = (
     *(f"move {ago} bars ago" for ago in range(_SHORT_LAGS, 0, -1)),
     *_ON_CHANGES,
     *_ON_LAGS,
-    *_ON_FLOW,
+    *(f"{event} over {span} bars" for event in _EVENTS for span in _MEMORIES),
     *(f"place in the {span}-bar channel" for span in _CHANNELS),
     "move since the day's open",
-    "close within the bar",
     "wicks",
     "gap",
     "RSI",
@@ -88,9 +118,7 @@ MOVE_NAMES = (
     "MACD less its signal",
 )
 STATE_NAMES = (
-    *_level_names("range")[:-1],
-    *_level_names("volume")[:-1],
-    *_level_names("size of moves")[2:5],
+    *(f"{what}, {a} against {b}" for what, pairs in _RATIOS.items() for a, b in pairs),
     "volatility",
 )
 
@@ -111,17 +139,17 @@ def summarise(
 
     scaled = (changes[_SIZE_BARS:] / sizes[:-1]).clamp(-6, 6)
     lags = recent(scaled)
+    events = _events(bars, scaled)
+    range_levels = recent(ranges) @ _LEVEL_KERNELS / size + 0.05
     volume_levels = recent(volumes.float() + 1) @ _LEVEL_KERNELS
-    range_levels = recent(ranges) @ _LEVEL_KERNELS + size / 20
-    move_levels = recent(changes.abs()) @ _LEVEL_KERNELS + size / 20
-    flow = recent(scaled.sign() * (volumes[-scaled.shape[0] :].float() + 1)) @ _FLOW_KERNELS
+    variances = recent(changes.square()) @ _LEVEL_KERNELS / size.square() + 0.01
+    levels = [range_levels, volume_levels, variances, volume_levels / range_levels]
 
     next_open = times[-rows:] + bar_seconds
     day_open = next_open - next_open % DAY
     today = (recent(changes) * (recent(times) >= day_open[:, None]).float()).sum(1, keepdim=True)
     candle = torch.stack(
         [
-            (2 * closes - highs - lows)[-rows:],
             (highs + lows - opens - closes)[-rows:],
             (opens[1:] - closes[:-1])[-rows:],
         ],
@@ -132,19 +160,14 @@ def summarise(
         lags[:, -_SHORT_LAGS:],
         recent(changes) @ _CHANGE_KERNELS / size,
         lags @ _LAG_KERNELS,
-        flow / volume_levels[:, -1:],
+        *(recent(event) @ _MEMORY_KERNELS for event in events),
         _channel_places(recent(highs), recent(lows), closes[-rows:], size),
         today / size,
         candle.float() / size,
         shown[:, _OSCILLATORS],
         shown[:, 7:8] - shown[:, 8:9],
     ]
-    states = [
-        _against_slower(range_levels),
-        _against_slower(volume_levels),
-        _against_slower(move_levels)[:, 2:5],
-        (size / closes[-rows:, None].float()).log(),
-    ]
+    states = [torch.cat(levels, 1).log() @ _CONTRASTS, (size / closes[-rows:, None].float()).log()]
     # 1970 began on a Thursday.
     week_hour = ((next_open + 3 * DAY) % (7 * DAY)).float() / HOUR
     return Summaries(size[:, 0], lags, torch.cat(moves, 1), torch.cat(states, 1), week_hour)
@@ -160,10 +183,20 @@ def _channel_places(highs: Tensor, lows: Tensor, close: Tensor, size: Tensor) ->
     return (down - up) / (down + up + size / 20)
 
 
-def _against_slower(levels: Tensor) -> Tensor:
-    """Log ratios of each level to the usual one, then of the faster ones to the slowest."""
-    logs = levels.log()
-    return torch.cat([logs[:, :-1] - logs[:, -1:], logs[:, :-2] - logs[:, -2:-1]], dim=1)
+def _events(bars: Tensor, scaled: Tensor) -> list[Tensor]:
+    """`_EVENTS` for each of the last bars, whose changes in usual ranges are `scaled`."""
+    count = scaled.shape[0]
+    _, highs, lows, closes, volumes = bars[-count:].unbind(1)
+    usual_volume = windows(bars[-count - _SIZE_BARS : -1, 4].float() + 1, _SIZE_BARS) @ _SIZE
+    surge = ((volumes.float() + 1) / usual_volume).clamp_max(8)
+    span = (highs - lows).float()
+    return [
+        scaled.sign() * surge,
+        scaled.sign() * (surge - 1.4).clamp(0, 0.6),
+        scaled * (scaled.abs() - 0.9).clamp(0, 0.4),
+        scaled.sign(),
+        (2 * closes - highs - lows).float() / span.clamp_min(1e-30),
+    ]
 
 
 def clock_waves(week_hour: Float[Tensor, " rows"]) -> Float[Tensor, "rows 8"]:

@@ -38,7 +38,7 @@ ENCODER_FILE = "encoder.safetensors"
 TRAJECTORIES_FILE = "trajectories.safetensors"
 POLICY_FILE = "policy.safetensors"
 _CHECKPOINTS = "checkpoints"
-_TABLES = ("bars", "convert", "finer", "deals")
+_TABLES = ("bars", "convert", "finer", "deals", "record")
 _MADE_BY = {
     ENCODER_FILE: "train-encoder",
     TRAJECTORIES_FILE: "collect",
@@ -98,7 +98,8 @@ class Run:
 
     @property
     def is_finished(self) -> bool:
-        return self.file(RESULT_FILES[-1] if len(self.periods.test) else POLICY_FILE).exists()
+        has_results = len(self.periods.test) > 0 or "record" in self.manifest.tables
+        return self.file(RESULT_FILES[-1] if has_results else POLICY_FILE).exists()
 
     @property
     def checkpoints(self) -> Path:

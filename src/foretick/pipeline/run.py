@@ -1,7 +1,7 @@
 """The main job: from bars to a tested policy."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +13,7 @@ from foretick.errors import StorageError
 from foretick.market.bars import as_bars
 from foretick.pipeline.backtest import Moment, Table
 from foretick.pipeline.folder import MANIFEST_FILE, Run
-from foretick.pipeline.plan import plan_run
+from foretick.pipeline.plan import Plan, plan_run
 from foretick.pipeline.result import SYNTHETIC_WARNING, Result, claim_folder
 from foretick.pipeline.sections import deal_notes, period_table, size_sentence
 from foretick.pipeline.stages import Stages
@@ -77,7 +77,6 @@ def test(
     return result
 
 
-@contextmanager
 def trained(
     bars: Table,
     out: PathLike,
@@ -87,14 +86,27 @@ def trained(
     inputs: Inputs | None = None,
     reward: Reward | None = None,
     **flags: Any,
+) -> AbstractContextManager[Run]:
+    plan = plan_run(bars, inputs=inputs, has_own_reward=reward is not None, **flags)
+    return trained_on(plan, out, device=device, overwrite=overwrite, inputs=inputs, reward=reward)
+
+
+@contextmanager
+def trained_on(
+    plan: Plan,
+    out: PathLike,
+    *,
+    device: str | None = None,
+    overwrite: bool = False,
+    inputs: Inputs | None = None,
+    reward: Reward | None = None,
 ) -> Iterator[Run]:
     """Start or resume a run in `out`, and yield it, locked, once its policy is trained."""
     pick_device(device)
-    plan = plan_run(bars, inputs=inputs, has_own_reward=reward is not None, **flags)
+    # Before the lock, whose file would be the first change to someone else's folder.
     Run.check_claim(out, plan, overwrite)
     with storage.locked(out):
         started = Run.claim(out, plan, inputs, overwrite)
-        del plan
         _announce(started)
         Stages(started, device, reward).finish()
         progress.say(size_sentence(started))

@@ -167,9 +167,8 @@ class Stages:
         return Windows(self.times[known], self.bars[known], lookback, self.device)
 
     def _scan(self, decider: Decider) -> Reading:
-        if decider.outlook.encoder is not None:
-            decider.outlook.encoder.to(self.device)
-        return decider.outlook.scan(self.times, self.bars, self.periods.known, compact=True)
+        known = self.periods.known
+        return decider.outlook.scan(self.times, self.bars, known, self.device, compact=True)
 
     def _read(self, decider: Decider) -> Reading:
         """The known bars, through the stored encoder."""

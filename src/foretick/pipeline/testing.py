@@ -3,7 +3,7 @@
 import pandas as pd
 import torch
 
-from foretick.agent.decider import Decider
+from foretick.agent.decider import Decide, Decider
 from foretick.agent.features import bar_tensor
 from foretick.agent.heads import Reading
 from foretick.agent.outlook import history_needed
@@ -15,9 +15,9 @@ from foretick.pipeline.folder import Run
 from foretick.pipeline.result import Result
 from foretick.pipeline.sections import run_sections, run_summary
 from foretick.settings import to_dict
-from foretick.trading.backtest import Outcome
+from foretick.trading.backtest import Outcome, trade
 from foretick.trading.venue import Venue, build_venue
-from foretick.training.device import exact_float32, pick_device
+from foretick.training.device import pick_device
 
 
 class Test:
@@ -37,18 +37,14 @@ class Test:
                 f"{run.path} learned through its newest bar, so it has nothing left to test on. "
                 "Give newer bars with --bars."
             )
-        self.decider: Decider = run.decider()
-        outlook = self.decider.outlook
-        if outlook.encoder is not None:
-            outlook.encoder.to(pick_device(device))
-        times, bars = torch.tensor(self.venue.server_seconds), bar_tensor(self.venue.bars)
-        with exact_float32():
-            self.reading = outlook.scan(times, bars, self.span)
+        self.decider = run.decider()
+        self.reading = _read(self.decider, self.venue, self.span, device)
         self.outcome = self.trade(self.reading)
 
     def trade(self, reading: Reading) -> Outcome:
-        view = self.decider.outlook.view_all(reading)
-        return self.decider.trade(view, self.venue, self.run.settings.limits, self.span)
+        start, stop = self.span.start, self.span.stop
+        decide = self.decider.deciding(self.decider.outlook.view_all(reading), start)
+        return trade(self.venue, self.run.settings.limits, start, stop, decide)
 
     def result(self) -> Result:
         """Each different policy that this folder has tested counts as a trial."""
@@ -63,6 +59,18 @@ class Test:
             extra_summary=run_summary(self),
             settings=settings,
         )
+
+
+def deciding(run: Run, venue: Venue, span: Span, device: str | None = None) -> Decide:
+    """The run's policy as the tester asks it, for the bars of `span`."""
+    decider = run.decider()
+    view = decider.outlook.view_all(_read(decider, venue, span, device))
+    return decider.deciding(view, span.start)
+
+
+def _read(decider: Decider, venue: Venue, span: Span, device: str | None) -> Reading:
+    times, bars = torch.tensor(venue.server_seconds), bar_tensor(venue.bars)
+    return decider.outlook.scan(times, bars, span, pick_device(device))
 
 
 def test_run(run: Run, device: str | None = None) -> Result:
