@@ -10,18 +10,18 @@ import platform
 import time
 import traceback
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
 from benchmarks.accuracy_cells import CELLS, SETS, ZERO_SHOT_SOURCES, Cell, Options, candidates
+from benchmarks.accuracy_tables import Record, accuracy_tables, cell_of
 from benchmarks.timing import data_folder
 
 RESULTS = Path(__file__).with_name("accuracy.jsonl")
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
+MARK = "<!-- From here on, written by `python -m benchmarks.accuracy table`. -->"
 MEASURED = ("validation_mse", "mse", "mae", "naive_mse", "naive_mae", "coverage", "seconds")
-
-Record = dict[str, Any]
 
 results = click.option("--results", type=click.Path(path_type=Path), default=RESULTS)
 
@@ -38,10 +38,6 @@ class Job(NamedTuple):
 def read_records(path: Path) -> list[Record]:
     lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     return [json.loads(line) for line in lines]
-
-
-def cell_of(record: Record) -> Cell:
-    return Cell(*(record[key] for key in Cell._fields))
 
 
 def measure(job: Job) -> Record | None:
@@ -131,6 +127,15 @@ def run(results, models, sets, horizons, most, device, workers, threads, budget)
                     "{model} {set} {horizon} {recipe}: validation {validation_mse}, "
                     "{seconds} s".format(**record)
                 )
+
+
+@main.command()
+@results
+def table(results) -> None:
+    """Rewrite the figures of docs/accuracy.md from RESULTS."""
+    prose, _, _ = PAGE.read_text(encoding="utf-8").partition(MARK)
+    figures = accuracy_tables(read_records(results))
+    PAGE.write_text(f"{prose}{MARK}\n\n{figures}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ def _scores(
             is_known = ~targets.isnan()
             miss = (predictor.model(*inputs).forecast - targets).abs()
             naive = (inputs.window[:, -1:] - targets).abs()
-            inside = miss <= predictor.widths * movement(inputs.window)
+            inside = miss <= predictor.widths * movement(inputs.window, predictor.shape)
             terms = (is_known, miss.square(), miss, inside, naive.square(), naive)
             sums += torch.stack([each.float().where(is_known, 0).sum() for each in terms])
             advance(len(chunk))

@@ -152,7 +152,7 @@ class _Job:
             members = [model.forecasts(*windows.inputs(at)) for at in windows.chunks(self.origins)]
             model.choose(torch.cat(members), self.held_out)
         forecasts = self._forecasts(model)
-        errors = (forecasts - self.held_out.targets) / movement(self.held_out.windows)
+        errors = (forecasts - self.held_out.targets) / movement(self.held_out.windows, model.shape)
         predictor.widths.copy_(half_widths(errors, self.settings.coverage))
         return self._mse(forecasts)
 

@@ -48,12 +48,12 @@ class Block(NamedTuple):
         """A series for each column, from the first row where it and the covariates have values."""
         is_known = ~np.isnan(self.cells)
         split = len(self.names)
-        rows = _through_last(is_known[:, :split].any(1))
+        rows = _through_last(is_known[:, :split])
         has_covariates = self.cells.shape[1] > split
         # Closing rows without values are the future if they could hold it, and else a gap.
         if not has_covariates and len(self.times) - rows < horizon:
             rows = len(self.times)
-        covariates = filled(self.cells[: max(_through_last(is_known.any(1)), rows), split:], 1)
+        covariates = filled(self.cells[: max(_through_last(is_known), rows), split:], 1)
         has_begun = ~np.isnan(covariates[:rows]).any(1)
         for at, name in enumerate(self.names):
             usable = np.flatnonzero(is_known[:rows, at] & has_begun)
@@ -67,5 +67,6 @@ class Block(NamedTuple):
                 raise DataError(f"{source}: {name!r} has no value from where its covariates begin.")
 
 
-def _through_last(flags: np.ndarray) -> int:
-    return len(flags) - int(flags[::-1].argmax())
+def _through_last(is_known: np.ndarray) -> int:
+    """The number of rows up to the last that holds any value."""
+    return len(is_known) - int(is_known[::-1].any(1).argmax())

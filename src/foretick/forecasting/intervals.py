@@ -7,16 +7,23 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from foretick.models.protocol import Shape
+
 # In standard units. It keeps a window that stood still from claiming certainty.
 LEAST_MOVEMENT = 1e-3
 RECENT_STEPS = 336
 
 
-def movement(window: Float[Tensor, "batch steps channels"]) -> Float[Tensor, "batch 1 channels"]:
-    """The mean size of the recent steps: the unit in which errors are measured."""
-    recent = window[:, -RECENT_STEPS:]
-    moves = (recent[:, 1:] - recent[:, :-1]).abs().sum(1, keepdim=True)
-    return moves / max(min(window.shape[1], RECENT_STEPS) - 1, 1) + LEAST_MOVEMENT
+def movement(
+    window: Float[Tensor, "batch lookback channels"], shape: Shape
+) -> Float[Tensor, "batch 1 channels"]:
+    """The unit in which errors are measured: recent changes over a step, a season and a horizon."""
+    total = torch.full_like(window[:, :1], LEAST_MOVEMENT)
+    for lag in (1, shape.season, shape.horizon):
+        if lag := min(lag, shape.lookback // 2):
+            recent = window[:, -(RECENT_STEPS + lag) :]
+            total = total + (recent[:, lag:] - recent[:, :-lag]).abs().mean(1, keepdim=True)
+    return total
 
 
 def half_widths(
@@ -36,9 +43,9 @@ def _widths(sizes: np.ndarray, coverage: float) -> np.ndarray:
     from scipy.optimize import isotonic_regression
 
     is_known = ~np.isnan(sizes)
-    steps, counts = np.arange(1, sizes.shape[1] + 1), is_known.sum(0)
+    steps, counts = np.arange(1, sizes.shape[1] + 1), np.asarray(is_known.sum(0))
     seen = counts > 0
-    means = np.nansum(sizes, axis=0, dtype=np.float64)[seen] / counts[seen]
+    means = np.nansum(sizes[:, seen], axis=0, dtype=np.float64) / counts[seen]
     curve = np.interp(steps, steps[seen], isotonic_regression(means, weights=counts[seen]).x)
     # Beyond the steps that were held out, errors are taken to grow as a random walk's.
     curve = curve * np.sqrt(np.maximum(steps / steps[seen][-1], 1)) + 1e-12

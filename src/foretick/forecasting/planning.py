@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from foretick.errors import DataError, SettingsError
 from foretick.forecasting.series import Series
-from foretick.forecasting.settings import ForecastSettings
+from foretick.forecasting.settings import MOST_STEPS, ForecastSettings
 from foretick.models.baselines import Baseline
 from foretick.models.protocol import Shape
 from foretick.models.registry import model_class, preset_of
@@ -49,7 +49,14 @@ def plan_model(
     rows = next(n for at, n in enumerate(ordered) if 2 * sum(ordered[: at + 1]) >= sum(ordered))
     room = max((rows - horizon) // 2, SHORTEST_NETWORK_LOOKBACK)
     config = dict(preset.config)
-    if issubclass(model_class(settings.model), Baseline):
+    if settings.model == "seasonal-naive":
+        lookback, needed = settings.lookback or max(min(preset.lookback, rows), season), 1
+        if not season <= lookback <= min(len(longest), MOST_STEPS):
+            raise DataError(
+                f"seasonal-naive repeats a season of {season:,} steps, which its look-back must "
+                f"hold; {longest.source} allows {min(len(longest), MOST_STEPS):,}. Set --season."
+            )
+    elif issubclass(model_class(settings.model), Baseline):
         wanted = max(preset.lookback, season if season <= LONGEST_SEASON else 1)
         lookback = needed = settings.lookback or min(wanted, rows)
         if settings.model == "auto":

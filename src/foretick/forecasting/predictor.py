@@ -44,7 +44,7 @@ class Predictor(nn.Module):
         # A network would add its bias to a column that never moves.
         stood_still = (standard - standard[:, -1:]).abs().sum(1, keepdim=True) == 0
         forecast = torch.where(stood_still, standard[:, -1:], forecast)
-        width = self.widths * movement(standard)
+        width = self.widths * movement(standard, self.shape)
         centre, scale, floor = units[:, :, : self.shape.channels].split(1, dim=1)
         # A column that has left its floor behind is no longer held by it.
         floor = torch.where((window < floor).sum(1, keepdim=True) > 0, -torch.inf, floor)

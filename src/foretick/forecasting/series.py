@@ -55,12 +55,13 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, series: Series) -> "Units":
         values = np.hstack([series.values, series.covariates[: len(series)]])
-        lowest = np.nanmin(values, axis=0)
-        is_constant = lowest == np.nanmax(values, axis=0)
+        lowest, deviation = np.nanmin(values, axis=0), np.nanstd(values, axis=0)
+        is_constant = (lowest == np.nanmax(values, axis=0)) | (deviation == 0)
         rests_on_zero = (lowest == 0) & ((values == 0).sum(axis=0) > 1)
         return cls(
-            np.where(is_constant, lowest, np.nanmean(values, axis=0)),
-            np.where(is_constant, 1.0, np.nanstd(values, axis=0)),
+            # Around a mean that one wild value has dragged away, float32 would blur the rest.
+            np.nanmedian(values, axis=0),
+            np.where(is_constant, 1.0, deviation),
             np.where(rests_on_zero, 0.0, -np.inf),
         )
 

@@ -86,10 +86,11 @@ class Monthly(msgspec.Struct, frozen=True, tag=True):
         months = (self.last + ticks * self.step).view("datetime64[M]").astype("datetime64[us]")
         eves = pd.DatetimeIndex(months, name="time") - pd.Timedelta(days=1)
         if isinstance(self.day, int):
-            offset = pd.DateOffset(months=1, day=self.day)
+            ends = eves + pd.offsets.MonthEnd()
+            days = ends.where(ends.day < self.day, eves + pd.Timedelta(days=self.day))
         else:
-            offset = getattr(pd.offsets, self.day)()
-        return eves + offset + pd.Timedelta(microseconds=self.time_of_day)
+            days = eves + getattr(pd.offsets, self.day)()
+        return days + pd.Timedelta(microseconds=self.time_of_day)
 
     @property
     def season(self) -> int:
@@ -144,9 +145,9 @@ def _open_ticks(ticks: Ticks, step: int) -> NDArray[np.bool_]:
     """Weekends and nights: the places in a week or a day that are nearly always empty."""
     for cycle in (WEEK, DAY):
         size = cycle // step
-        if cycle % step or not 1 < size <= WEEK // SECOND or -ticks[0] < 1.5 * size:
-            continue
         recent = np.unique(ticks[ticks > -RECENT_CYCLES * size])
+        if cycle % step or not 1 < size <= WEEK // SECOND or -recent[0] < 1.5 * size:
+            continue
         chances = np.bincount(np.arange(recent[0], 1) % size, minlength=size)
         filled = np.bincount(recent % size, minlength=size) / chances
         is_open = filled > 0.3

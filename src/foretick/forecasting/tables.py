@@ -1,7 +1,9 @@
 """From a user's table, wide or long, to series."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from foretick.forecasting.stamps import Rhythm, find_rhythm
 from foretick.market.tables import read_time_table
 from foretick.storage import PathLike
 
-Source = PathLike | pd.DataFrame | pd.Series
+Source: TypeAlias = PathLike | pd.DataFrame | pd.Series
 
 LONG_ID = "unique_id"
 # Attention across columns grows with their number squared, and ridge keeps a matrix for each.
@@ -70,6 +72,8 @@ def read_table(
     """With `as_is` the rows are the steps, as in the papers: none is added or merged."""
     if isinstance(source, pd.Series):
         source = source.to_frame("y" if source.name is None else source.name)
+    elif not isinstance(source, str | os.PathLike | pd.DataFrame):
+        raise DataError(f"A {type(source).__name__} has no times. Pass a DataFrame or a path.")
     frame = read_time_table(source, **reading)
     name, notes = frame.attrs["source"], list(frame.attrs["notes"])
     if frame.empty or frame.index[0] == frame.index[-1]:

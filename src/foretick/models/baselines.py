@@ -106,9 +106,8 @@ class Linear(Baseline):
             return
         held = series[split - lookback :].unfold(0, lookback + horizon, 1).mT
         held = held[:: 1 + len(held) // PREPARE_WINDOWS]
-        self.choose(
-            [series[:split]], HeldOut(*held.split([lookback, horizon], 1), len(series) - split)
-        )
+        windows, targets = held.split([lookback, horizon], dim=1)
+        self.choose([series[:split]], HeldOut(windows, targets, len(series) - split))
         self.solve([series])
 
     def choose(self, training: Sequence[Rows], held_out: HeldOut) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from jaxtyping import Float
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from foretick.models.baselines import Baseline, Linear, LinearConfig
 from foretick.models.mixing import HeldOut, choose_shares, error_products, judged_steps
-from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.protocol import Output, Preset, Shape
 from foretick.models.registry import build_model, preset_of
 from foretick.settings import Count
 
@@ -53,7 +53,7 @@ class Blend(Baseline):
     def forecasts(
         self, window: Tensor, times: Tensor, covariates: Tensor | None
     ) -> Float[Tensor, "batch horizon channels members"]:
-        def forecast(member: Model) -> Tensor:
+        def forecast(member: Any) -> Tensor:
             start = self.shape.lookback - member.shape.lookback
             known = None if covariates is None else covariates[:, start:]
             return member(window[:, start:], times[:, start:], known).forecast

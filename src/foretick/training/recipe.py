@@ -16,7 +16,7 @@ Decay = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 DEFAULT_EPOCHS = 10
 
 
-class Recipe(Settings):
+class Recipe(Settings, frozen=True):
     # Training ends at whichever comes first; with neither, after DEFAULT_EPOCHS.
     steps: Whole | None = None
     epochs: Positive | None = None
