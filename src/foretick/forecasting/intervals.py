@@ -22,7 +22,10 @@ def movement(
     for lag in (1, shape.season, shape.horizon):
         if lag := min(lag, shape.lookback // 2):
             recent = window[:, -(RECENT_STEPS + lag) :]
-            total = total + (recent[:, lag:] - recent[:, :-lag]).abs().mean(1, keepdim=True)
+            changes = (recent[:, lag:] - recent[:, :-lag]).abs()
+            # A spike makes two large changes. Cut to the third, it cannot set the unit alone.
+            largest = changes.topk(min(3, shape.lookback - lag), dim=1).values
+            total = total + changes.minimum(largest[:, -1:]).mean(1, keepdim=True)
     return total
 
 
