@@ -1,16 +1,20 @@
 """Jobs on a Ray cluster. Its machines share no disk, so each folder is sent there and back."""
 
 import logging
+import socket
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 from foretick import storage
 from foretick.errors import ForetickError, SettingsError, TrainingError, import_extra
 from foretick.experiments.workers import ATTEMPTS, Work, Workers, perform
 
 Files = Mapping[str, bytes]
+
+_PATIENCE_SECONDS = 10
 
 
 class Cluster(Workers):
@@ -20,8 +24,9 @@ class Cluster(Workers):
         self._is_ours = not self._ray.is_initialized()
         if self._is_ours:
             try:
+                _knock(address)
                 self._ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-            except (ConnectionError, RuntimeError, ValueError) as error:
+            except (OSError, RuntimeError, ValueError) as error:
                 raise SettingsError(
                     f"Cannot join a Ray cluster at {address}: {str(error).rstrip('.')}. Give --ray "
                     "the address that `ray start --head` printed, or use --workers."
@@ -66,6 +71,15 @@ class Cluster(Workers):
                 f"The cluster could not finish {folder}: {reason}. Each machine needs this version "
                 "of foretick. Finished runs are kept: repeat the command to go on."
             ) from error
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try a wrong address for minutes, or start a cluster of its own."""
+    if address != "auto":
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("an address is HOST:PORT, ray://HOST:PORT or auto")
+        socket.create_connection((parts.hostname, parts.port), _PATIENCE_SECONDS).close()
 
 
 def _work_on_copy(work: Work, files: Files) -> Files:

@@ -35,9 +35,7 @@ def plan_folds(
         start = min(_on_calendar(stamps, first + learned, learned // 10), test.start)
     edges = _edges(stamps, start, test.stop, folds)
 
-    shared = {name: value for name, value in flags.items() if name not in READING_KEYS}
-    shared |= {**whole.tables, "symbol": whole.manifest.symbol}
-    plans = []
+    shared, plans = replanning_flags(whole, flags), []
     for number, (begin, end) in enumerate(pairwise(edges), 1):
         dates = {"test_from": stamps[begin], "test_to": stamps[end] if end < len(stamps) else None}
         if rolling:
@@ -50,6 +48,13 @@ def plan_folds(
     return plans
 
 
+def replanning_flags(plan: Plan, flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The `flags` that made `plan`, with its files already read."""
+    rest = {name: value for name, value in flags.items() if name not in READING_KEYS}
+    tables = {name: table for name, table in plan.tables.items() if name != "deals"}
+    return {**rest, **tables, "symbol": plan.manifest.symbol}
+
+
 def with_seed(plan: Plan, seed: int) -> Plan:
     settings = build(RunSettings, plan.manifest.settings, {"seed": seed})
     return Plan(msgspec.structs.replace(plan.manifest, settings=settings), plan.tables)
@@ -60,7 +65,8 @@ def _edges(stamps: pd.DatetimeIndex, start: int, stop: int, folds: int | None) -
     count = stop - start
     if folds is None:
         folds = max(1, min(USUAL_FOLDS, count // SHORTEST_FOLD))
-    if not 1 <= folds <= (most := min(count // 2, MOST_FOLDS)):
+    most = min(count // 2, MOST_FOLDS)
+    if not 1 <= folds <= most:
         raise SettingsError(
             f"--folds is {folds}, but the {count:,} bars from {stamps[start]} allow 1 to {most}."
         )

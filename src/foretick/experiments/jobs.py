@@ -11,7 +11,7 @@ import torch
 from foretick import storage
 from foretick.agent.inputs import Inputs
 from foretick.agent.policy_training import Reward
-from foretick.errors import SettingsError
+from foretick.errors import SettingsError, TrainingError
 from foretick.experiments.cluster import Cluster
 from foretick.experiments.record import COLUMNS, follow, new_record
 from foretick.experiments.workers import Workers, local_workers
@@ -23,6 +23,7 @@ from foretick.training.device import pick_device
 
 RECORD = Format("record of decisions", 1)
 RECORD_FILE = "record.safetensors"
+FAILURE_FILE = "failure.txt"
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,14 @@ class Jobs:
         decisions = {"decisions": torch.tensor(record.to_numpy())}
         RECORD.write_tensors(folder / RECORD_FILE, decisions, {"start": turns[0][1].start})
 
-    def train_and_trade(self, folder: Path) -> None:
-        self.train(folder)
-        self.trade(folder)
+    def attempt(self, folder: Path) -> None:
+        """Train and trade settings that may well diverge. If they do, leave the reason."""
+        try:
+            self.train(folder)
+        except TrainingError as error:
+            storage.write_text(folder / FAILURE_FILE, str(error))
+        else:
+            self.trade(folder)
 
 
 def traded(folder: Path, run: Run) -> Outcome:
@@ -57,6 +63,11 @@ def traded(folder: Path, run: Run) -> Outcome:
     decisions = tensors["decisions"].numpy()
     stamps = run.bars.index[content["start"] :][: len(decisions)]
     return follow(pd.DataFrame(decisions, stamps, COLUMNS), run.venue, run.settings.limits)
+
+
+def device_for(device: str | None, ray: str | None) -> str | None:
+    """On a cluster, a job may use a GPU only if it has asked for one."""
+    return "cpu" if device is None and ray is not None else device
 
 
 @contextmanager
@@ -69,7 +80,7 @@ def hired(workers: int | None, ray: str | None, device: str | None) -> Iterator[
     else:
         # The driver need not have the GPU that the cluster has.
         needs_gpu = str(device).strip().lower() == "cuda"
-        if not needs_gpu and pick_device(device or "cpu").type != "cpu":
+        if not needs_gpu and pick_device(device).type != "cpu":
             raise SettingsError("Ray chooses each job's GPU: use --device cuda.")
         team = Cluster(ray, needs_gpu)
     with closing(team):

@@ -4,27 +4,24 @@ It is a table with a decision for every bar. Planner and tester are deterministi
 the table gives the same trades again, and a later policy can take over where it ends.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 
 import numpy as np
 import pandas as pd
-import torch
 
-from foretick.agent.features import bar_tensor
+from foretick.agent.decider import Decide
 from foretick.agent.periods import Span
 from foretick.evidence.performance import daily_changes, sharpe, trading_days
 from foretick.pipeline.folder import Run
+from foretick.pipeline.testing import deciding
 from foretick.storage import TIME_FORMAT
 from foretick.trading.backtest import Outcome, trade
 from foretick.trading.settings import Limits
 from foretick.trading.terms import Floats
 from foretick.trading.venue import Venue
-from foretick.training.device import exact_float32, pick_device
 
 COLUMNS = ["lots", "stop_distance", "take_distance"]
-
-Decide = Callable[[int, Floats], Sequence[float]]
 
 
 def new_record(
@@ -39,7 +36,7 @@ def new_record(
     start, stop = turns[0][1].start - len(past), turns[-1][1].stop
     decisions = np.concatenate([past, np.empty((stop - start - len(past), len(COLUMNS)))])
     policies: Iterator[Decide] = chain.from_iterable(
-        repeat(_deciding(run, venue, span, device), len(span)) for run, span in turns
+        repeat(deciding(run, venue, span, device), len(span)) for run, span in turns
     )
 
     def decide(bar: int, fields: Floats) -> list[float]:
@@ -47,8 +44,7 @@ def new_record(
             decisions[bar - start] = next(policies)(bar, fields)
         return decisions[bar - start].tolist()
 
-    with torch.inference_mode():
-        trade(venue, limits, start, stop, decide)
+    trade(venue, limits, start, stop, decide)
     return pd.DataFrame(decisions, venue.bars.index[start:stop], COLUMNS)
 
 
@@ -75,19 +71,3 @@ def turn_figures(outcome: Outcome, spans: Iterable[Span]) -> list[dict[str, obje
         }
         rows.append(row)
     return rows
-
-
-def _deciding(run: Run, venue: Venue, span: Span, device: str | None) -> Decide:
-    decider = run.decider()
-    outlook = decider.outlook
-    if outlook.encoder is not None:
-        outlook.encoder.to(pick_device(device))
-    with exact_float32():
-        reading = outlook.scan(torch.tensor(venue.server_seconds), bar_tensor(venue.bars), span)
-    view = outlook.view_all(reading)
-
-    def decide(bar: int, fields: Floats) -> list[float]:
-        row = view.at(slice(bar - span.start, bar - span.start + 1))
-        return decider.act(row, torch.from_numpy(fields)[None])[0].tolist()
-
-    return decide

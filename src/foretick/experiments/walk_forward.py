@@ -15,7 +15,7 @@ from foretick.agent.policy_training import Reward
 from foretick.errors import SettingsError
 from foretick.experiments.folder import RUNS, claimed, fingerprint, start_run
 from foretick.experiments.folds import plan_folds, with_seed
-from foretick.experiments.jobs import RECORD_FILE, Jobs, hired, traded
+from foretick.experiments.jobs import RECORD_FILE, Jobs, device_for, hired, traded
 from foretick.experiments.joined import JoinedResult, figure_table
 from foretick.experiments.record import turn_figures
 from foretick.market.bars import bar_seconds, timeframe_name
@@ -80,6 +80,7 @@ def walk_forward(
     ]
     _check_joinable(tracks[::seeds])
     runs = {track.name: [fingerprint(plan) for plan in track.plans] for track in tracks}
+    device = device_for(device, ray)
     content, jobs = {"kind": "walk-forward", "runs": runs}, Jobs(device, inputs, reward)
     with hired(workers, ray, device) as team, claimed(out, content, overwrite) as folder:
         root, untrained = folder / RUNS, {}

@@ -78,12 +78,17 @@ class Processes(Workers):
 
 
 def perform(work: Work, folder: Path) -> None:
-    """On one thread: how torch shares a sum among threads changes its last digits."""
+    with one_thread(), progress.shown_on(progress.Display()):
+        work(folder)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """How torch shares a sum among threads changes its last digits, and so the decisions."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with progress.shown_on(progress.Display()):
-            work(folder)
+        yield
     finally:
         torch.set_num_threads(threads)
 
