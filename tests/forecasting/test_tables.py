@@ -34,6 +34,7 @@ def test_a_column_that_begins_late_costs_the_others_no_rows():
     frame = hourly(100)
     frame.iloc[:70, 1] = np.nan
     assert [len(each) for each in read(frame).series(separate=False)] == [100, 30]
+    assert read(frame).notes[0].endswith("from their first value on: heat.")
 
 
 def test_numbers_serve_as_ids():
@@ -63,6 +64,7 @@ def test_blank_closing_rows_are_the_future_only_if_they_can_hold_it(blank, rows)
         (hourly(9).assign(site="x")[["site"]], {}, "no column of numbers"),
         (hourly(9) * 1e200, {}, "values beyond"),
         (as_long(hourly(9)).rename(columns={"unique_id": "shop"}), {}, "Rename that column"),
+        (pd.concat([hourly(9).assign(shop=1), hourly(9).assign(shop=2)]), {}, "each 'shop'"),
     ],
 )
 def test_an_unusable_table_gets_a_plain_message(frame, options, message):

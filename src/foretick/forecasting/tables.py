@@ -14,7 +14,7 @@ from foretick.forecasting.grid import Block
 from foretick.forecasting.series import Series
 from foretick.forecasting.settings import ForecastSettings
 from foretick.forecasting.stamps import Rhythm, find_rhythm
-from foretick.market.tables import read_time_table
+from foretick.market.tables import name_words, read_time_table
 from foretick.storage import PathLike
 
 Source: TypeAlias = PathLike | pd.DataFrame | pd.Series
@@ -78,7 +78,9 @@ def read_table(
     name, notes = frame.attrs["source"], list(frame.attrs["notes"])
     if frame.empty or frame.index[0] == frame.index[-1]:
         raise DataError(f"{name} has no values at two different times, so nothing to go on.")
-    ids = next((column for column in frame if column.strip().lower() == LONG_ID), None)
+    ids = next((column for column in frame if "_".join(name_words(column)) == LONG_ID), None)
+    if not ids:
+        _refuse_stacked(frame, name)
     targets = _targets(frame.drop(columns=ids or []), settings, name, notes)
     values = frame[[*targets, *settings.covariates]]
     if ids:
@@ -92,9 +94,7 @@ def read_table(
     columns = {
         each.names[0]: each for block in blocks for each in block.columns(name, settings.horizon)
     }
-    gaps = {column: int(np.isnan(each.values).sum()) for column, each in columns.items()}
-    if counts := [f"{count:,} in {column}" for column, count in gaps.items() if count]:
-        notes.append(f"Missing values, filled from earlier rows and not scored: {listed(counts)}.")
+    notes += _gap_notes(columns, blocks)
     for note in notes:
         progress.say(f"{name}: {note}")
     return Table(name, columns, len(blocks) == 1, notes)
@@ -120,18 +120,18 @@ def _targets(
     if frame[[*targets, *settings.covariates]].abs().max(axis=None) > LARGEST_VALUE:
         raise DataError(f"{source} holds values beyond {LARGEST_VALUE:g}. Remove them.")
     others = [name for name in frame if name not in numeric]
-    _refuse_stacked(frame, others, source)
     if others and not settings.columns:
         notes.append(f"Left out columns without numbers: {listed(others)}.")
     return list(dict.fromkeys(targets))
 
 
-def _refuse_stacked(frame: pd.DataFrame, texts: list[str], source: str) -> None:
+def _refuse_stacked(frame: pd.DataFrame, source: str) -> None:
     """Series that are stacked under another label than unique_id must not be averaged into one."""
     if frame.index.duplicated().mean() < 0.3:
         return
-    for name in texts:
-        if frame.set_index(name, append=True).index.is_unique:
+    most = frame.index.value_counts().max()
+    for name in frame:
+        if frame[name].nunique() <= 2 * most and frame.set_index(name, append=True).index.is_unique:
             raise DataError(
                 f"{source} has a row for each {name!r} at every time. "
                 f"Rename that column to {LONG_ID} to forecast each as a series."
@@ -141,7 +141,9 @@ def _refuse_stacked(frame: pd.DataFrame, texts: list[str], source: str) -> None:
 def _labels(ids: pd.Series, source: str) -> pd.Series:
     if ids.isna().any():
         raise DataError(f"{source}: a row at {ids.index[ids.isna()][0]} has no {LONG_ID}.")
-    return ids.astype(str).str.removesuffix(".0") if ids.dtype.kind == "f" else ids
+    if ids.dtype.kind == "f":
+        return ids.astype(str).str.removesuffix(".0")
+    return ids.str.normalize("NFKC")
 
 
 def _long_blocks(
@@ -179,3 +181,20 @@ def _on_grid(blocks: list[Block], notes: list[str]) -> list[Block]:
     if steps > distinct:
         notes.append(f"Time steps without a row, taken as missing values: {steps - distinct:,}.")
     return completed
+
+
+def _gap_notes(columns: dict[str, Series], blocks: list[Block]) -> list[str]:
+    starts = {name: block.times[0] for block in blocks for name in block.names}
+    gaps = {name: int(np.isnan(each.values).sum()) for name, each in columns.items()}
+    found = {
+        "Missing values, filled from earlier rows and not scored": [
+            f"{count:,} in {name}" for name, count in gaps.items() if count
+        ],
+        "Columns that begin with missing values, read from their first value on": [
+            name for name, each in columns.items() if each.times[0] > starts[name]
+        ],
+        f"Series of a single row (is the {LONG_ID} misspelt?)": [
+            name for name, each in columns.items() if len(each) == 1
+        ],
+    }
+    return [f"{what}: {listed(names)}." for what, names in found.items() if names]
