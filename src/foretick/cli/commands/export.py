@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from foretick.cli import options
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=options.PATH)
+@options.out_folder
+def export(folder: Path, out: Path, overwrite: bool) -> None:
+    """Write a run as policy.onnx and an Expert Advisor.
+
+    The model is checked against PyTorch on the run's newest bars before anything is written.
+
+    \b
+    Example:
+      foretick export runs/eurusd --out advisors/eurusd
+    """
+    from foretick.deploy.export import export
+
+    export(folder, out, overwrite=overwrite)
