@@ -1,8 +1,8 @@
 """One training step at the published sizes: against the GPU's limits, or beside neuralforecast.
 
-python -m benchmarks.training_step [MODEL ...] [--profile]
+python -m benchmarks.training_step [MODEL ...] [--compile] [--profile]
 
-On a GPU each case starts and compiles in its own process, all at once, and is then timed alone.
+On a GPU each case warms up in its own process, all at once, and is then timed alone.
 """
 
 import argparse
@@ -157,7 +157,8 @@ def report(cases: list[tuple[str, str]], results: list[Any], limits: tuple[float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="by default, all")
-    parser.add_argument("--seconds", type=float, default=70, help="time allowed for compiling")
+    parser.add_argument("--compile", action="store_true", help="through torch.compile")
+    parser.add_argument("--seconds", type=float, default=300, help="time allowed for warming up")
     parser.add_argument("--profile", action="store_true", help="list the slowest kernels")
     asked = parser.parse_args()
     if not torch.cuda.is_available():
@@ -166,8 +167,8 @@ def main() -> None:
         compare()
         return
     names = [name for name, job in JOBS.items() if job.model in asked.models or not asked.models]
-    cases = [(name, mode) for name in names for mode in ("graph", "compiled")]
-    jobs = [replace(JOBS[name], recipe={"compile": mode == "compiled"}) for name, mode in cases]
+    cases = [(name, "compiled" if asked.compile else "graph") for name in names]
+    jobs = [replace(JOBS[name], recipe={"compile": asked.compile}) for name in names]
     results = measure_all(jobs, "cuda", asked.seconds, asked.profile)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
     report(cases, results, card_limits())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 Parts = Float[Tensor, "batch 3 horizon channels"]
 
@@ -13,6 +14,15 @@ Parts = Float[Tensor, "batch 3 horizon channels"]
 def full_precision(like: Tensor) -> AbstractContextManager[object]:
     """Switch autocast off: bfloat16 keeps three digits, too few for a level or a trend."""
     return torch.autocast(like.device.type, enabled=False)
+
+
+class LayerNorm(nn.LayerNorm):
+    """Gives bfloat16 for bfloat16. Its kernel sums in float32 without autocast's two copies."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        bias = None if self.bias is None else self.bias.to(x.dtype)
+        with torch.autocast(x.device.type, enabled=False):
+            return F.layer_norm(x, self.normalized_shape, self.weight.to(x.dtype), bias, self.eps)
 
 
 class Moments(NamedTuple):

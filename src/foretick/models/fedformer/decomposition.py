@@ -46,5 +46,8 @@ class Decomposition(nn.Module):
         if self.means.count == 1:
             trend = means.squeeze(0)
         else:
-            trend = ((self.slope * x + self.offset).softmax(0) * means).sum(0)
+            # Autocast would widen the softmax to float32, on the largest tensors of the model.
+            with torch.autocast(x.device.type, enabled=False):
+                gates = torch.addcmul(self.offset.to(x.dtype), self.slope.to(x.dtype), x)
+                trend = (gates.softmax(0) * means).sum(0)
         return x - trend, trend

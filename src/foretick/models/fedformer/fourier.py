@@ -43,7 +43,8 @@ class Modes(nn.Module):
         return spectrum + (self.analysis.sum(1)[:, None, None] * project.bias).to(spectrum.dtype)
 
     def synthesise_projected(self, spectrum: Spectrum, project: nn.Linear) -> Series:
-        return self.synthesise(linear(spectrum, project.weight)) + project.bias
+        x = self.synthesise(linear(spectrum, project.weight))
+        return x + project.bias.to(x.dtype)
 
 
 def choose_modes(steps: int, config: FourierConfig) -> Modes:

@@ -13,7 +13,7 @@ from foretick.models.fedformer.config import PAPER, FEDformerConfig, FourierConf
 from foretick.models.fedformer.decomposition import Decomposition, MovingMeans, Series
 from foretick.models.fedformer.fourier import FourierAttention, FourierBlock
 from foretick.models.fedformer.wavelet import WaveletAttention, WaveletBlock
-from foretick.models.layers import Centred, RecentPool, RevIN, full_precision
+from foretick.models.layers import Centred, LayerNorm, RecentPool, RevIN, full_precision
 from foretick.models.protocol import Model, Output, Preset, Shape
 from foretick.models.quick import Dropout, Linear
 
@@ -35,7 +35,7 @@ class Embedding(nn.Module):
         return self.drop(self.project(torch.cat([x.roll(1, 0), x, x.roll(-1, 0), known], dim=2)))
 
 
-class SeasonalNorm(nn.LayerNorm):
+class SeasonalNorm(LayerNorm):
     """A layer norm less its mean over time, in which a learned shift would cancel."""
 
     def __init__(self, width: int) -> None:

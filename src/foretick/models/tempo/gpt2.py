@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from foretick.models.layers import uniform_weights
+from foretick.models.layers import LayerNorm, uniform_weights
 from foretick.models.quick import Dropout, Linear
 
 Tokens = Float[Tensor, "batch tokens width"]
@@ -28,10 +28,10 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int, rank: int, dropout: float) -> None:
         super().__init__()
         self.width, self.heads = width, heads
-        self.attention_norm = nn.LayerNorm(width)
+        self.attention_norm = LayerNorm(width)
         self.qkv = Linear(width, 3 * width)
         self.attention_out = Linear(width, width)
-        self.dense_norm = nn.LayerNorm(width)
+        self.dense_norm = LayerNorm(width)
         self.dense_in = Linear(width, 4 * width)
         self.dense_out = Linear(4 * width, width)
         self.drop = Dropout(dropout)
@@ -65,7 +65,7 @@ class Backbone(nn.Module):
         self.register_buffer("positions", torch.zeros(tokens, width))
         self.drop = Dropout(dropout)
         self.blocks = nn.Sequential(*(Block(width, heads, rank, dropout) for _ in range(blocks)))
-        self.norm = nn.LayerNorm(width).requires_grad_(False)
+        self.norm = LayerNorm(width).requires_grad_(False)
 
     def forward(self, x: Tokens) -> Tokens:
         # The sum keeps the tokens' precision, which is bfloat16 under autocast.
