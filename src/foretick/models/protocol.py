@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from foretick.settings import Settings
 
+# How most default presets are trained.
+QUICK_RECIPE = {"batch": 32, "rate": 2e-3, "schedule": "cosine", "epochs": 10, "patience": 3}
+
 
 @dataclass(frozen=True)
 class Shape:

@@ -22,7 +22,6 @@ ARTICLE_RECIPE = {
     "betas": (0.9, 0.99),
     "schedule": "constant",
 }
-QUICK_RECIPE = {"batch": 32, "rate": 2e-3, "schedule": "cosine", "epochs": 10, "patience": 3}
 
 
 def row_norm(x: Tensor, width: int) -> Tensor:

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from foretick.models.articles.blocks import (
     ARTICLE_RECIPE,
-    QUICK_RECIPE,
     Rows,
     RunningNorm,
     feed_forward,
@@ -20,7 +19,7 @@ from foretick.models.articles.blocks import (
     time_vector,
 )
 from foretick.models.layers import RevIN, Unnormalised
-from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.protocol import QUICK_RECIPE, Model, Output, Preset, Shape
 from foretick.models.quick import Linear
 from foretick.settings import Count, Settings
 

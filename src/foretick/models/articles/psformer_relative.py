@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from foretick.models.articles.blocks import (
     ARTICLE_RECIPE,
-    QUICK_RECIPE,
     Rows,
     RunningNorm,
     feed_forward,
@@ -24,7 +23,7 @@ from foretick.models.layers import (
     pad_oldest,
     uniform_weights,
 )
-from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.protocol import QUICK_RECIPE, Model, Output, Preset, Shape
 from foretick.settings import Count, Settings, Whole
 
 HEADS = 2

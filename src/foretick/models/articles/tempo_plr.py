@@ -11,7 +11,6 @@ from torch.nn import functional as F
 
 from foretick.models.articles.blocks import (
     ARTICLE_RECIPE,
-    QUICK_RECIPE,
     CrossAttention,
     Rows,
     RunningNorm,
@@ -20,7 +19,7 @@ from foretick.models.articles.blocks import (
 from foretick.models.articles.plr import PiecewiseLinear, Segments
 from foretick.models.articles.spectrum_attention import SpectralSeason
 from foretick.models.layers import Patches, RevIN, Unnormalised, full_precision, uniform_weights
-from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.protocol import QUICK_RECIPE, Model, Output, Preset, Shape
 from foretick.settings import Count, NonNegative, Positive, Settings
 
 

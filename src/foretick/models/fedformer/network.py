@@ -14,10 +14,9 @@ from foretick.models.fedformer.decomposition import Decomposition, MovingMeans, 
 from foretick.models.fedformer.fourier import FourierAttention, FourierBlock
 from foretick.models.fedformer.wavelet import WaveletAttention, WaveletBlock
 from foretick.models.layers import Centred, LayerNorm, RecentPool, RevIN, full_precision
-from foretick.models.protocol import Model, Output, Preset, Shape
+from foretick.models.protocol import QUICK_RECIPE, Model, Output, Preset, Shape
 from foretick.models.quick import Dropout, Linear
 
-QUICK_RECIPE = {"batch": 32, "rate": 2e-3, "schedule": "cosine", "epochs": 10, "patience": 3}
 PAPER_RECIPE = {"batch": 32, "rate": 1e-4, "schedule": "halving", "epochs": 10, "patience": 3}
 
 
