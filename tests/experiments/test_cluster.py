@@ -1,5 +1,6 @@
 """Ray on two nodes of this machine. Nothing here may reach beyond 127.0.0.1."""
 
+import secrets
 import socket
 import sys
 from tempfile import TemporaryDirectory
@@ -17,29 +18,35 @@ LOOPBACK = "127.0.0.1"
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="one node only")]
 
 
+def no_server(node, **_):
+    node._webui_url = ""
+
+
 @pytest.fixture(scope="module")
 def ray():
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise a node finds its own address by asking for the route to a public DNS server.
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         module = pytest.importorskip("ray")
         assert not module._private.ray_constants.ENABLE_RAY_CLUSTER, "Ray was imported too early"
         # Even with the dashboard and usage statistics off, this server asks the clouds' metadata
         # addresses where it runs.
-        patch.setattr(module._private.node.Node, "start_api_server", lambda *_, **__: None)
+        patch.setattr(module._private.node.Node, "start_api_server", no_server)
         yield module
 
 
 @pytest.fixture
-def cluster(ray):
+def cluster(ray, monkeypatch):
     from ray.cluster_utils import Cluster
 
     # Ray's sockets need a shorter path than pytest's.
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        nodes = Cluster(enable_token_auth=False)
+        monkeypatch.setenv("RAY_TMPDIR", scratch)
+        nodes = Cluster()
         try:
-            nodes.add_node(node_ip_address=LOOPBACK, include_dashboard=False, temp_dir=scratch)
+            nodes.add_node(node_ip_address=LOOPBACK, include_dashboard=False)
             nodes.add_node(node_ip_address=LOOPBACK)
             assert nodes.address.startswith(f"{LOOPBACK}:")
             yield nodes

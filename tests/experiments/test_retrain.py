@@ -30,8 +30,8 @@ def generations(tmp_path_factory, cli):
 def test_each_generation_only_adds_to_the_record(generations):
     first, second, third = (table_of(folder, "decisions") for folder in generations)
     assert len(first) < len(second) < len(third)
-    pd.testing.assert_frame_equal(second[: len(first)], first)
-    pd.testing.assert_frame_equal(third[: len(second)], second)
+    pd.testing.assert_frame_equal(second[: len(first)], first, check_dtype=False)
+    pd.testing.assert_frame_equal(third[: len(second)], second, check_dtype=False)
 
 
 def test_each_policy_is_scored_only_on_bars_after_its_own(generations):

@@ -40,7 +40,7 @@ def test_the_best_on_validation_is_tested_once(swept):
     assert len({trial["sharpe"] for trial in found["results"]}) > 1
     assert found["best"] == winner["values"]
     assert best.settings.policy.stop == winner["values"].get("policy.stop", 6)
-    assert best.manifest.tested == (summary["policy"],)
+    assert [trial.policy for trial in best.manifest.trials] == [summary["policy"]]
     assert 0 <= found["deflated_sharpe"] <= 1
     assert 0 <= found["overfitting_probability"] <= 1
     assert b"Probability of backtest overfitting" in results_of(swept)["report.html"]
@@ -59,6 +59,7 @@ def test_a_resumed_sweep_asks_the_same_and_repeats_no_trial(swept, tmp_path, mon
     assert results_of(copy) == results_of(swept)
 
 
+@pytest.mark.slow
 def test_a_small_space_ends_early_and_failed_trials_count(cli, tmp_path, monkeypatch):
     def diverge(jobs, folder):
         if Run.open(folder).settings.limits.risk == 2:

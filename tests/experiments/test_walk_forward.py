@@ -47,6 +47,7 @@ def test_the_first_fold_is_the_test_of_its_own_run(walked):
     pd.testing.assert_frame_equal(result.decisions.loc[: own.index[-1]], own)
 
 
+@pytest.mark.slow
 def test_later_bars_change_no_earlier_decision(walked):
     result, bars = walked[0], quick_bars()
     bars.iloc[1300:, :4] = (2 * bars["close"].iloc[1299] - bars.iloc[1300:, [0, 2, 1, 3]]).values
@@ -80,10 +81,11 @@ def test_nothing_is_replaced_without_the_flag(walked, copy, tmp_path):
         foretick.walk_forward(quick_bars(), out=copy / FOLDS / "fold-1", overwrite=True, **TINY)
 
 
-def test_overwriting_replaces_the_runs_and_keeps_other_files(copy):
+def test_overwriting_keeps_other_files_and_counts_as_another_try(copy):
     (copy / "notes.txt").write_text("mine", encoding="utf-8")
-    foretick.walk_forward(quick_bars(1000), out=copy, overwrite=True, **TINY)
+    foretick.walk_forward(quick_bars(1100), out=copy, overwrite=True, **TINY)
     assert len(summary_of(copy)["folds"]) == 1
+    assert summary_of(copy)["trials"] == 2
     assert not (copy / FOLDS / "fold-2").exists()
     assert (copy / "notes.txt").exists()
 

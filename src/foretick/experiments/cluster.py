@@ -12,7 +12,8 @@ from foretick import storage
 from foretick.errors import ForetickError, SettingsError, TrainingError, import_extra
 from foretick.experiments.workers import ATTEMPTS, Work, Workers, perform
 
-Files = Mapping[str, bytes]
+# By their paths in the folder. None stands for a file that was removed.
+Files = Mapping[str, bytes | None]
 
 _PATIENCE_SECONDS = 10
 
@@ -83,12 +84,14 @@ def _knock(address: str) -> None:
 
 
 def _work_on_copy(work: Work, files: Files) -> Files:
-    """The files that `work` adds or changes."""
+    """The files that `work` adds, changes or removes."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         _unpack(files, folder)
         perform(work, folder)
-        return {name: new for name, new in _packed(folder).items() if new != files.get(name)}
+        after = _packed(folder)
+    removed = dict.fromkeys(files.keys() - after.keys())
+    return removed | {name: new for name, new in after.items() if new != files.get(name)}
 
 
 def _packed(folder: Path) -> Files:
@@ -100,4 +103,7 @@ def _packed(folder: Path) -> Files:
 
 def _unpack(files: Files, folder: Path) -> None:
     for name, content in files.items():
-        storage.write_bytes(folder / name, content)
+        if content is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            storage.write_bytes(folder / name, content)

@@ -4,16 +4,13 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
 from foretick.errors import ForetickError, SettingsError
-from foretick.market.bars import READING_KEYS
+from foretick.experiments.plans import replanning_flags
 from foretick.pipeline.backtest import Table
 from foretick.pipeline.plan import FEWEST_TRAINING_BARS, Plan, plan_run
-from foretick.pipeline.settings import RunSettings
-from foretick.settings import build
 
 USUAL_FOLDS = 5
 MOST_FOLDS = 500
@@ -46,18 +43,6 @@ def plan_folds(
             where = f"{whole.manifest.symbol.name}, fold {number}, tested from {stamps[begin]}"
             raise type(error)(f"{where}: {error}") from error
     return plans
-
-
-def replanning_flags(plan: Plan, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The `flags` that made `plan`, with its files already read."""
-    rest = {name: value for name, value in flags.items() if name not in READING_KEYS}
-    tables = {name: table for name, table in plan.tables.items() if name != "deals"}
-    return {**rest, **tables, "symbol": plan.manifest.symbol}
-
-
-def with_seed(plan: Plan, seed: int) -> Plan:
-    settings = build(RunSettings, plan.manifest.settings, {"seed": seed})
-    return Plan(msgspec.structs.replace(plan.manifest, settings=settings), plan.tables)
 
 
 def _edges(stamps: pd.DatetimeIndex, start: int, stop: int, folds: int | None) -> list[int]:

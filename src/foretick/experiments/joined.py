@@ -57,7 +57,7 @@ class JoinedResult(Result):
 
     @cached_property
     def verdict(self) -> Verdict:
-        return judge([each.outcome for each in self.accounts])
+        return _judged(self.accounts)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -144,7 +144,7 @@ class JoinedResult(Result):
         rows = []
         for (symbol, timeframe), seeds in groups.items():
             daily = _mean_daily(seeds)
-            verdict = self.verdict if len(groups) == 1 else judge([s.outcome for s in seeds])
+            verdict = self.verdict if len(groups) == 1 else _judged(seeds)
             figures = {"net_profit": round(float(daily.sum()), 6), "sharpe": sharpe(daily)}
             names = {"symbol": symbol, "timeframe": timeframe, "seeds": len(seeds)}
             rows.append({**names, "trades": verdict.trades, **figures, "verdict": verdict.label})
@@ -185,6 +185,10 @@ def figure_table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(rows).round(2)
     names = {"sharpe": "Sharpe", "equity_drawdown_relative_percent": "drawdown, %"}
     return table.rename(columns=lambda name: names.get(name, name.replace("_", " ")))
+
+
+def _judged(accounts: Sequence[Result]) -> Verdict:
+    return judge([each.outcome for each in accounts], trials=accounts[0].findings.trials)
 
 
 def _names(account: Result) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
 import pandas as pd
 
 from foretick import progress
@@ -15,6 +14,7 @@ from foretick.agent.policy_training import Reward
 from foretick.errors import DataError, SettingsError
 from foretick.experiments.joined import figure_table
 from foretick.experiments.merging import merge_bars
+from foretick.experiments.plans import changed, count_tries, trial_of, venue_of
 from foretick.experiments.record import follow, new_record, turn_figures
 from foretick.experiments.workers import one_thread
 from foretick.market.bars import as_bars
@@ -27,7 +27,6 @@ from foretick.pipeline.sections import period_table, size_sentence
 from foretick.report.content import Section
 from foretick.settings import to_dict
 from foretick.storage import PathLike
-from foretick.trading.venue import build_venue
 from foretick.training.device import pick_device
 
 RECORD = "record"
@@ -112,22 +111,22 @@ def _merged_tables(old: Run, extras: dict[str, Table | None], bars: pd.DataFrame
 
 def _with_history(plan: Plan, old: Run, device: str | None) -> Plan:
     """The plan, with the old run's clock and deals, and its record brought up to the newest bar."""
+    plan = changed(plan, clock=old.clock)
     tables = {**plan.tables, RECORD: _extended_record(plan, old, device)}
     if (deals := old.table("deals")) is not None:
         deals = deals[deals.index >= tables["bars"].index[plan.manifest.periods.train.start]]
         tables |= {"deals": deals} if len(deals) else {}
     described = {name: describe_table(table) for name, table in tables.items()}
-    return Plan(msgspec.structs.replace(plan.manifest, clock=old.clock, tables=described), tables)
+    return changed(Plan(plan.manifest, tables), tables=described)
 
 
 def _extended_record(plan: Plan, old: Run, device: str | None) -> pd.DataFrame:
-    extras: dict[str, Any] = {name: plan.tables.get(name) for name in ("convert", "finer")}
-    bars, earlier = plan.tables["bars"], old.table(RECORD)
-    venue = build_venue(bars, old.symbol, old.settings.account, clock=old.clock, **extras)
-    span, digest = Span(old.periods.test.start, len(bars)), old.policy_record()["digest"]
+    venue, earlier = venue_of(plan), old.table(RECORD)
+    span, digest = Span(old.periods.test.start, len(venue.bars)), old.policy_record()["digest"]
     with one_thread():
         record = new_record(venue, old.settings.limits, [(old, span)], device, earlier)
-    history: dict[str, Any] = {"turns": [], "trials": len({*old.manifest.tested, digest})}
+    tries = count_tries([trial_of(digest, plan, span.start, span.stop)], old.manifest.trials)
+    history: dict[str, Any] = {"turns": [], "trials": tries}
     history |= {} if earlier is None else earlier.attrs
     starts = sorted({span.start, len(old.bars)})
     turns = [{"policy": digest, "start": start} for start in starts]

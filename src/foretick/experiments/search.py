@@ -11,8 +11,9 @@ import pandas as pd
 from foretick import progress
 from foretick.errors import ForetickError, import_extra
 from foretick.evidence.performance import daily_returns, sharpe
-from foretick.experiments.folder import fingerprint, start_run
+from foretick.experiments.folder import start_run
 from foretick.experiments.jobs import FAILURE_FILE, RECORD_FILE, Jobs, traded
+from foretick.experiments.plans import fingerprint
 from foretick.experiments.space import Space, Values, with_values
 from foretick.experiments.workers import Workers
 from foretick.pipeline.folder import Run

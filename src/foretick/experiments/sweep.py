@@ -10,10 +10,10 @@ from foretick.agent.inputs import Inputs
 from foretick.agent.policy_training import Reward
 from foretick.errors import ForetickError, SettingsError, TrainingError, import_extra
 from foretick.evidence.overfitting import deflated_sharpe, overfitting_probability
-from foretick.experiments.folder import RUNS, claimed, fingerprint, start_run
-from foretick.experiments.folds import replanning_flags
+from foretick.experiments.folder import RUNS, add_trials, claimed, start_run
 from foretick.experiments.jobs import Jobs, device_for, hired
 from foretick.experiments.joined import figure_table
+from foretick.experiments.plans import announce_market, fingerprint, replanning_flags, trial_of
 from foretick.experiments.search import Search, Trial, spelt
 from foretick.experiments.space import Space, read_space, with_values
 from foretick.experiments.workers import one_thread
@@ -65,15 +65,16 @@ def sweep(
     tested |= own_code
     validated, stretch = _before_the_test(whole, tested, validate_from)
 
-    content: dict[str, Any] = {
+    identity: dict[str, Any] = {
         "kind": "sweep",
         "run": fingerprint(whole),
         "space": varied.describe(),
     }
-    content |= {"validation": stretch, "trials": trials, "round_size": round_size}
+    identity |= {"validation": stretch, "trials": trials, "round_size": round_size}
     device = device_for(device, ray)
     jobs = Jobs(device, inputs, reward)
-    with hired(workers, ray, device) as team, claimed(out, content, overwrite) as folder:
+    with hired(workers, ray, device) as team, claimed(out, identity, overwrite) as folder:
+        announce_market(whole)
         progress.say("Trials are scored from {first} to {last}, before the test.".format(**stretch))
         search = Search(varied, validated, folder / RUNS, team, jobs)
         tried = search.run(trials, round_size, whole.manifest.settings.seed)
@@ -84,6 +85,8 @@ def sweep(
             folder / RUNS / BEST, plan_run(**with_values(tested, found["best"])), inputs
         )
         list(team.run(jobs.train, [best.path], "Training the best settings"))
+        test, policy = best.periods.test, best.policy_record()["digest"]
+        best.update(trials=add_trials(folder, [trial_of(policy, whole, test.start, test.stop)]))
         with one_thread():
             result = test_run(best, "cpu" if ray else device)
         result.summary["sweep"] = found
@@ -163,7 +166,7 @@ def _sections(found: Mapping[str, Any], trials: Sequence[Trial], space: Space) -
         "often the best trial on half of the days falls below the median on the other half; near "
         "0.5, choosing was no better than chance.\n\n"
         f"Trials were scored from {stretch['first']} to {stretch['last']}, which they had not "
-        "learned from. None was given a bar of the test, so the verdict counts one try."
+        "learned from. None was given a bar of the test, so the verdict does not count them."
     )
     ranked = sorted((t for t in trials if t.score is not None), key=lambda t: -(t.score or 0.0))
     rows = [{"trial": t.number, "sharpe": t.score, "trades": t.trades} for t in ranked]

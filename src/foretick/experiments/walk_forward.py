@@ -13,20 +13,27 @@ from foretick import progress
 from foretick.agent.inputs import Inputs
 from foretick.agent.policy_training import Reward
 from foretick.errors import SettingsError
-from foretick.experiments.folder import RUNS, claimed, fingerprint, start_run
-from foretick.experiments.folds import plan_folds, with_seed
+from foretick.experiments.folder import RUNS, add_trials, claimed, digest, start_run
+from foretick.experiments.folds import plan_folds
 from foretick.experiments.jobs import RECORD_FILE, Jobs, device_for, hired, traded
 from foretick.experiments.joined import JoinedResult, figure_table
+from foretick.experiments.plans import (
+    announce_market,
+    count_tries,
+    fingerprint,
+    trial_of,
+    venue_of,
+    with_seed,
+)
 from foretick.experiments.record import turn_figures
 from foretick.market.bars import bar_seconds, timeframe_name
 from foretick.pipeline.backtest import Table
 from foretick.pipeline.folder import POLICY_FILE, Run
-from foretick.pipeline.plan import Plan
+from foretick.pipeline.plan import Plan, Trial
 from foretick.pipeline.result import Result
 from foretick.report.content import Chart, Section
 from foretick.settings import to_dict
 from foretick.storage import TIME_FORMAT, PathLike
-from foretick.trading.venue import build_venue
 
 MOST_SEEDS = 100
 PER_FILE = ("symbol", "convert", "finer")
@@ -43,6 +50,10 @@ class Track:
         manifest, seconds = self.plans[0].manifest, bar_seconds(self.plans[0].tables["bars"])
         symbol = re.sub(r"[^A-Za-z0-9]", "_", manifest.symbol.name)
         return f"{symbol}-{timeframe_name(seconds)}-seed-{manifest.settings.seed}"
+
+    def trial(self, policy: str) -> Trial:
+        first, last = (self.plans[end].manifest.periods.test for end in (0, -1))
+        return trial_of(policy, self.plans[0], first.start, last.stop)
 
     def folders(self, root: Path) -> list[Path]:
         return [root / self.name / f"fold-{number + 1}" for number in range(len(self.plans))]
@@ -81,8 +92,8 @@ def walk_forward(
     _check_joinable(tracks[::seeds])
     runs = {track.name: [fingerprint(plan) for plan in track.plans] for track in tracks}
     device = device_for(device, ray)
-    content, jobs = {"kind": "walk-forward", "runs": runs}, Jobs(device, inputs, reward)
-    with hired(workers, ray, device) as team, claimed(out, content, overwrite) as folder:
+    identity, jobs = {"kind": "walk-forward", "runs": runs}, Jobs(device, inputs, reward)
+    with hired(workers, ray, device) as team, claimed(out, identity, overwrite) as folder:
         root, untrained = folder / RUNS, {}
         for track in tracks:
             for path, plan in zip(track.folders(root), track.plans, strict=True):
@@ -97,7 +108,9 @@ def walk_forward(
         untraded = [root / name for name in runs if not (root / name / RECORD_FILE).exists()]
         list(team.run(jobs.trade, untraded, "Trading"))
 
-        accounts = [_account_result(root, track) for track in tracks]
+        own = [track.trial(digest(identity)) for track in tracks]
+        tries = count_tries(own, add_trials(folder, own))
+        accounts = [_account_result(root, track, tries) for track in tracks]
         result = accounts[0] if len(accounts) == 1 else _joined_result(accounts)
         if out is not None:
             for track, account in zip(tracks, accounts, strict=True):
@@ -131,20 +144,18 @@ def _per_file(
 
 
 def _check_joinable(tracks: Sequence[Track]) -> None:
-    names, deposits = set(), {}
+    names, currencies = set(), {}
     for track in tracks:
-        manifest, tables = track.plans[0].manifest, track.plans[0].tables
+        venue = venue_of(track.plans[0])
         if track.name.lower() in names:
             raise SettingsError(
-                f"Two files hold {manifest.symbol.name} on the same timeframe. Give each symbol "
+                f"Two files hold {venue.symbol.name} on the same timeframe. Give each symbol "
                 "once, or name them with --symbol."
             )
         names.add(track.name.lower())
-        account, convert = manifest.settings.account, tables.get("convert")
-        venue = build_venue(tables["bars"], manifest.symbol, account, convert=convert)
-        deposits[venue.currency] = manifest.symbol.name
-    if len(deposits) > 1:
-        found = " and ".join(f"{name} in {currency}" for currency, name in deposits.items())
+        currencies[venue.currency] = venue.symbol.name
+    if len(currencies) > 1:
+        found = " and ".join(f"{name} in {currency}" for currency, name in currencies.items())
         raise SettingsError(
             f"The profits cannot be joined: {found}. Give --convert the bars that convert each "
             "cross (one entry for each file, separated by commas), or test them apart."
@@ -152,20 +163,15 @@ def _check_joinable(tracks: Sequence[Track]) -> None:
 
 
 def _announce(plans: Sequence[Plan]) -> None:
-    bars, manifest = plans[0].tables["bars"], plans[0].manifest
-    for note in bars.attrs["notes"]:
-        progress.say(f"{manifest.symbol.name}: {note}")
+    announce_market(plans[0])
+    stamps = plans[0].tables["bars"].index
     for number, plan in enumerate(plans, 1):
-        periods = plan.manifest.periods
-        learned, first, last = bars.index[
-            [periods.train.start, periods.test.start, periods.test.stop - 1]
-        ]
-        progress.say(
-            f"{manifest.symbol.name} fold {number}: learns from {learned}, trades {first} to {last}"
-        )
+        train, test = plan.manifest.periods.train, plan.manifest.periods.test
+        learned, first, last = stamps[[train.start, test.start, test.stop - 1]]
+        progress.say(f"Fold {number} learns from {learned}, and trades {first} to {last}")
 
 
-def _account_result(root: Path, track: Track) -> Result:
+def _account_result(root: Path, track: Track, tries: int) -> Result:
     runs = [Run.open(path) for path in track.folders(root)]
     run, outcome = runs[0], traded(root / track.name, runs[0])
     rows: list[dict[str, Any]] = []
@@ -182,6 +188,7 @@ def _account_result(root: Path, track: Track) -> Result:
     return Result(
         outcome,
         title=f"Walk-forward of {run.symbol.name}, {run.settings.model} encoder",
+        trials=tries,
         sections=[_fold_section(rows)],
         extra_summary={"model": run.settings.model, "seed": run.settings.seed, "folds": rows},
         settings=settings,
