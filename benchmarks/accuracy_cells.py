@@ -65,6 +65,17 @@ PSFORMER_RHO = {
     "Weather": (0.1, 0.1, 0.2, 0.3),
 }
 
+# Loss, steps and rate.
+_HOURLY = [("both", 1500, 1e-3), ("mae", 1500, 1e-3), ("mse", 1500, 1e-3)]
+PSFORMER_RECIPES = {
+    "ETTh1": _HOURLY,
+    "ETTh2": _HOURLY,
+    "ETTm1": [("both", 2000, 3e-3), ("mae", 3000, 2e-3), ("both", 2000, 1e-3)],
+    "ETTm2": [("both", 2000, 1e-3), ("mae", 2000, 2e-3), ("mse", 2000, 1e-3)],
+    "Exchange": [("mae", 1500, 2e-3), ("both", 1500, 5e-3), ("both", 600, 1e-3)],
+    "Weather": [("both", 2500, 4e-3), ("mae", 4000, 2e-3), ("both", 2000, 1e-3)],
+}
+
 Options = dict[str, Any]
 
 
@@ -114,20 +125,29 @@ def _psformer(cell: Cell) -> dict[str, Options]:
     config = {"layers": 3 if cell.set in ("ETTm1", "Weather") else 1}
     if cell.set == "Exchange":
         config["recent"] = 16
-    steps = {"Exchange": 600, "ETTh1": 1500, "ETTh2": 1500}.get(cell.set, 2000)
     batch = 64 if cell.set == "Weather" else 128
-    rho = PSFORMER_RHO[cell.set][HORIZONS.index(cell.horizon)]
+    recipe = {"sam_rho": PSFORMER_RHO[cell.set][HORIZONS.index(cell.horizon)]}
     return {
-        loss: _paper(steps, batch, 1e-3, loss, checks=10, config=config, recipe={"sam_rho": rho})
-        for loss in ("both", "mse", "mae")
+        f"{loss} {steps} at {rate:g}": _paper(
+            steps, batch, rate, loss, 10, config=config, recipe=recipe
+        )
+        for loss, steps, rate in PSFORMER_RECIPES[cell.set]
     }
 
 
 def _fedformer(cell: Cell) -> dict[str, Options]:
     steps = 300 if cell.model == "fedformer-wavelet" or cell.set in ("ILI", "Exchange") else 600
     lookback = 36 if cell.set == "ILI" else 96
-    recipes = {
-        name: _paper(steps, 32, 3e-4, "both", checks=3, lookback=lookback, config={"revin": revin})
-        for name, revin in (("revin", True), ("plain", False))
+    first, second = ("centred", "revin") if cell.set.startswith("ETTh") else ("revin", "centred")
+    configs = {name: {"revin": name == "revin"} for name in (first, second)}
+    if cell.model == "fedformer":
+        # The authors' released default has one moving mean, and takes under half the time.
+        configs = {
+            f"{first}, one kernel": {**configs[first], "kernels": [24]},
+            f"{second}, one kernel": {**configs[second], "kernels": [24]},
+            first: configs[first],
+        }
+    return {
+        name: _paper(steps, 32, 3e-4, "both", checks=3, lookback=lookback, config=config)
+        for name, config in configs.items()
     }
-    return dict(reversed(recipes.items())) if cell.set.startswith("ETTh") else recipes

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from foretick.models.filters import Ridge, classical_filters, window_products
-from foretick.models.mixing import choose_shares, error_products
+from foretick.models.mixing import choose_shares, error_products, towards_equal
 from foretick.training.device import seeded
 
 
@@ -51,3 +51,10 @@ def test_errors_that_cancel_are_mixed():
 def test_a_small_gain_is_believed_only_over_many_rows():
     errors = torch.tensor([[1.0, 0.98], [-1, -0.98]])
     assert (shares_for(errors, rows=50), shares_for(errors, rows=5000)) == ([1, 0], [0, 1])
+
+
+def test_shares_become_equal_only_where_that_costs_little():
+    close, far = torch.tensor([[1, 1], [1, 1.1]]), torch.tensor([[1, 1], [1, 900.0]])
+    shares = torch.tensor([[1.0, 0], [1, 0]], dtype=torch.float64)
+    found = towards_equal(shares, torch.stack([close, far]).double(), allowance=0.05)
+    assert found.tolist() == [[0.5, 0.5], [1, 0]]

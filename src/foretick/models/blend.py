@@ -1,5 +1,6 @@
 """`auto`: the linear model and the quick networks, mixed channel by channel."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
@@ -9,13 +10,22 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from foretick.models.baselines import Baseline, Linear, LinearConfig
-from foretick.models.mixing import HeldOut, choose_shares, error_products, judged_steps
+from foretick.models.mixing import (
+    HeldOut,
+    choose_shares,
+    error_products,
+    judged_steps,
+    towards_equal,
+)
 from foretick.models.protocol import Output, Preset, Shape
 from foretick.models.registry import build_model, preset_of
 from foretick.settings import Count
 
 # What it takes for the networks to join the linear model: about one standard error.
 EVIDENCE = 1.0
+# The linear model was picked from many on the same held-out rows, so they flatter it. The shares
+# move towards equal ones until the log error has risen by this, over the root of the horizons held.
+HEDGE = 0.15
 
 
 class BlendConfig(LinearConfig, frozen=True):
@@ -68,5 +78,9 @@ class Blend(Baseline):
         steps = judged_steps(self.shape.horizon)
         by_channel = forecasts[:, steps].cpu().permute(2, 0, 3, 1)
         targets = held_out.targets[:, steps].cpu().unbind(2)
-        products = [error_products(*pair) for pair in zip(by_channel, targets, strict=True)]
-        self.shares.copy_(choose_shares(torch.stack(products), steps, held_out.rows, EVIDENCE))
+        products = torch.stack(list(map(error_products, by_channel, targets)))
+        chosen = choose_shares(products, steps, held_out.rows, EVIDENCE)
+        allowance = HEDGE * math.sqrt(self.shape.horizon / held_out.rows)
+        hedged = towards_equal(chosen, products.sum(1), allowance)
+        # Where nothing beat the last value, a network can only add noise.
+        self.shares.copy_(torch.where(self.linear.shares[:, :1] == 1, chosen, hedged))

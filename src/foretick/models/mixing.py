@@ -1,5 +1,6 @@
 """Choosing a mixture of forecasts from their errors on held-out windows."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -61,3 +62,16 @@ def choose_shares(
     gains = (products[:, :, 0, 0] / mixed).log()
     believed = (gains > evidence * (steps + 1) / rows).any(1, keepdim=True)
     return torch.where(believed, shares, torch.eye(count)[0])
+
+
+def towards_equal(
+    shares: Float[Tensor, "channels candidates"],
+    products: Float[Tensor, "channels candidates candidates"],
+    allowance: float,
+) -> Float[Tensor, "channels candidates"]:
+    """`shares`, moved as far towards equal ones as keeps the log error within `allowance`."""
+    way = torch.linspace(0, 1, 11, dtype=torch.float64)[:, None, None]
+    mixtures = (1 - way) * shares + way / shares.shape[1]
+    errors = torch.einsum("wck,ckj,wcj->wc", mixtures, products, mixtures)
+    furthest = (errors[1:] <= errors[0] * math.exp(allowance)).cumprod(0).sum(0)
+    return mixtures[furthest, torch.arange(len(shares))]
