@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import zlib
 from collections.abc import Sequence
 
 import jinja2
@@ -12,8 +13,9 @@ from foretick.agent.outlook import history_needed
 from foretick.deploy.identity import magic_number, standing
 from foretick.deploy.onnx_graph import ExportError
 from foretick.deploy.onnx_policy import Case
+from foretick.deploy.runner_watch import ENTRY_SHARE, LONGEST_WAIT_FOR_CALM
 from foretick.market.clock import NEW_YORK, Clock
-from foretick.market.timeframes import DAY, HOUR, bar_seconds, epoch_seconds, timeframe_name
+from foretick.market.timeframes import DAY, HOUR, MINUTE, bar_seconds, epoch_seconds, timeframe_name
 from foretick.pipeline.folder import Run
 from foretick.pipeline.result import SYNTHETIC_WARNING
 from foretick.trading.step import ACCOUNT_FIELDS
@@ -36,8 +38,6 @@ _SUMMER_TIMES = {
     "CLOCK_FIXED": ("UTC", 0),
 }
 _WEDNESDAYS = pd.date_range("2024-01-10 12:00", periods=52, freq="7D")
-# A daily bar opens at the rollover, whose spread the test did not pay. It is back within an hour.
-_DAILY_WAIT_MINUTES = 90
 
 
 def advisor_name(run: Run) -> str:
@@ -70,6 +70,7 @@ def advisor_source(run: Run, *, is_embedded: bool) -> str:
         is_embedded=is_embedded,
         self_test_file=SELF_TEST_FILE,
         cases=SELF_TEST_CASES,
+        mark=_mark(run),
         history=history_needed(run.settings.encoder),
         account_fields=len(ACCOUNT_FIELDS),
         title=f"foretick {symbol.name} {timeframe}, verdict: {record.verdict}",
@@ -85,18 +86,20 @@ def advisor_source(run: Run, *, is_embedded: bool) -> str:
         summer_time=summer_time,
         winter_hours=winter_hours,
         spread_points=round(np.median(run.venue.costs.open[-100:]) / symbol.point),
-        wait_minutes=_DAILY_WAIT_MINUTES if length >= DAY else 0,
+        entry_share=ENTRY_SHARE,
+        # A daily bar opens at the rollover, whose spread the test did not pay.
+        wait_minutes=LONGEST_WAIT_FOR_CALM // MINUTE if length >= DAY else 0,
     )
 
 
-def self_test_bytes(cases: Sequence[Case]) -> bytes:
-    """Cases from the shortest position to the longest, as little-endian float64."""
+def self_test_bytes(run: Run, cases: Sequence[Case]) -> bytes:
+    """The policy's mark, then cases from the shortest position to the longest, all in float64."""
     ordered = sorted(cases, key=lambda case: case.decision[0])
     chosen = (
         ordered[place] for place in np.linspace(0, len(cases) - 1, SELF_TEST_CASES, dtype=int)
     )
     parts = [part.ravel() for case in chosen for part in (*case.feed.values(), case.decision)]
-    return np.concatenate(parts).astype("<f8").tobytes()
+    return np.concatenate([[_mark(run)], *parts]).astype("<f8").tobytes()
 
 
 def string_literal(text: str) -> str:
@@ -110,8 +113,13 @@ def string_literal(text: str) -> str:
     return '"' + re.sub(r'[^ -~]|["\\]', escaped, text) + '"'
 
 
+def _mark(run: Run) -> int:
+    """Ties an advisor, and the verdict that it shows, to the files of its own policy."""
+    return zlib.crc32(str(run.policy_record()["digest"]).encode()) >> 1
+
+
 def _broker_clock(clock: Clock) -> tuple[str, float]:
-    """The defaults of the two clock inputs: the clock of the run's bars, if a broker can have it."""
+    """The two clock inputs' defaults: the clock of the run's bars, if a broker can have it."""
     if clock.origin == "assumed":
         return "CLOCK_UNCHANGED", 2
     on_server = clock.server_seconds(_WEDNESDAYS)

@@ -1,17 +1,20 @@
-"""A run as an ONNX file and an Expert Advisor."""
+"""A run as an ONNX file and an Expert Advisor; a saved forecaster as an ONNX file."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
 from foretick import progress, storage
 from foretick.agent.inputs import Inputs
 from foretick.deploy import advisor
 from foretick.deploy.identity import standing
+from foretick.deploy.onnx_forecaster import CHECKED_WINDOWS, forecaster_graph
 from foretick.deploy.onnx_policy import policy_graph
 from foretick.errors import StorageError
-from foretick.pipeline.folder import Run
+from foretick.forecasting.saved import NAME_IN_FOLDER
+from foretick.pipeline.folder import MANIFEST_FILE, Run
 from foretick.storage import PathLike
 
+FORECASTER_FILE = "forecaster.onnx"
 # While this is there, the same command may finish an export that was cut short.
 _UNFINISHED = ".unfinished-export"
 
@@ -19,25 +22,31 @@ _UNFINISHED = ".unfinished-export"
 def export(
     folder: PathLike, out: PathLike, *, overwrite: bool = False, inputs: Inputs | None = None
 ) -> list[Path]:
-    """Write the run in `folder` as `policy.onnx` and an Expert Advisor. Gives the files written.
+    """Write a run as `policy.onnx` and an Expert Advisor, or a forecaster as `forecaster.onnx`.
 
     `inputs` are your own functions, if the run was trained with any. Nothing is written unless
-    ONNX Runtime makes PyTorch's decisions on the run's newest bars.
+    ONNX Runtime agrees with PyTorch. Gives the files written.
     """
-    run = Run.open(folder, inputs)
+    source = Path(folder)
+    is_run = (source / MANIFEST_FILE).is_file()
+    if not is_run and (source.is_file() or (source / NAME_IN_FOLDER).is_file()):
+        return _export_forecaster(source, Path(out), overwrite)
+    return _export_run(Run.open(folder, inputs), Path(out), overwrite)
+
+
+def _export_run(run: Run, out: Path, overwrite: bool) -> list[Path]:
     name = advisor.advisor_name(run)
-    names = (advisor.MODEL_FILE, advisor.SELF_TEST_FILE, f"{name}.mq5")
-    _claim(Path(out), names, overwrite)
+    files = [out / each for each in (advisor.MODEL_FILE, advisor.SELF_TEST_FILE, f"{name}.mq5")]
+    _claim(files, overwrite)
     graph = policy_graph(run)
     is_embedded = len(graph.model) <= advisor.RESOURCE_LIMIT
     source = advisor.advisor_source(run, is_embedded=is_embedded)
-    contents = graph.model, advisor.self_test_bytes(graph.agreed), source.encode("ascii")
-    files = _write(Path(out), dict(zip(names, contents, strict=True)))
+    _write(files, [graph.model, advisor.self_test_bytes(run, graph.agreed), source.encode("ascii")])
 
-    ties = graph.checked - len(graph.agreed)
+    rest = "; rounding tipped the rest" if len(graph.agreed) < graph.checked else ""
     progress.say(
         f"ONNX Runtime made PyTorch's decision on {len(graph.agreed)} of the last {graph.checked} "
-        f"bars{'; rounding tipped the rest' if ties else ''}."
+        f"bars{rest}."
     )
     progress.say(standing(run).sentence)
     progress.say(
@@ -52,11 +61,25 @@ def export(
     return files
 
 
-def _claim(out: Path, names: tuple[str, ...], overwrite: bool) -> None:
-    """Refuse to replace anything unasked. Other files may stay, so `out` can be MQL5/Experts."""
+def _export_forecaster(source: Path, out: Path, overwrite: bool) -> list[Path]:
+    files = [out / FORECASTER_FILE]
+    _claim(files, overwrite)
+    model = forecaster_graph(source)
+    storage.write_bytes(files[0], model.SerializeToString())
+    progress.say(f"Wrote {files[0]}, checked against PyTorch on {CHECKED_WINDOWS} random windows.")
+    for side, values in (("Input", model.graph.input), ("Output", model.graph.output)):
+        for value in values:
+            sizes = [each.dim_value for each in value.type.tensor_type.shape.dim]
+            progress.say(f"{side}: {value.name} {sizes}")
+    return files
+
+
+def _claim(files: Sequence[Path], overwrite: bool) -> None:
+    """Refuse to replace anything unasked. Other files may stay in the folder."""
+    out = files[0].parent
     if out.exists() and not out.is_dir():
         raise StorageError(f"{out} is a file. Give --out a folder.")
-    taken = [name for name in names if (out / name).exists()]
+    taken = [file.name for file in files if file.exists()]
     if taken and not overwrite and not (out / _UNFINISHED).exists():
         raise StorageError(
             f"{out} already holds {taken[0]}. Choose another folder with --out, or pass "
@@ -64,9 +87,9 @@ def _claim(out: Path, names: tuple[str, ...], overwrite: bool) -> None:
         )
 
 
-def _write(out: Path, files: Mapping[str, bytes]) -> list[Path]:
-    storage.write_text(out / _UNFINISHED, "")
-    for name, content in files.items():
-        storage.write_bytes(out / name, content)
-    (out / _UNFINISHED).unlink()
-    return [out / name for name in files]
+def _write(files: Sequence[Path], contents: Sequence[bytes]) -> None:
+    marker = files[0].with_name(_UNFINISHED)
+    storage.write_text(marker, "")
+    for file, content in zip(files, contents, strict=True):
+        storage.write_bytes(file, content)
+    marker.unlink(missing_ok=True)

@@ -3,9 +3,10 @@
 import pytest
 
 from foretick.deploy.identity import magic_number
-from tests.deploy.export.shim.broker import DEAL, DONE, KILLED, Ticket
+from tests.deploy.export.shim.broker import DEAL, DONE, INVALID_STOPS, KILLED, Ticket
 
 MAGIC = magic_number("EURUSD", "H1")
+TRADE, TRANSFER = 1, 2
 REQUOTE, PLACED, PARTIAL, TIMEOUT, CLOSED, NO_MONEY = 10004, 10008, 10010, 10012, 10018, 10019
 
 
@@ -130,6 +131,39 @@ def test_a_restart_within_a_bar_does_not_decide_again(terminal):
     terminal.tick()
     terminal.tickets.clear()
     assert terminal.start().tick(60) == []
+
+
+def test_late_in_a_bar_it_closes_but_does_not_open(terminal):
+    terminal.add(Ticket(-0.4, terminal.bid, terminal.stamps[terminal.bar - 3], MAGIC))
+    terminal.tick(16 * 60)
+    assert (terminal.deals, terminal.lots) == ([0.4], 0)
+    assert "late in the bar" in terminal.chart
+
+
+def test_a_market_that_opens_in_the_middle_of_a_bar_is_not_late(terminal):
+    terminal.first_minute += 30 * 60
+    terminal.tick(31 * 60)
+    assert terminal.lots == 0.4
+
+
+def test_a_position_whose_stop_is_refused_is_closed(terminal):
+    terminal.add(Ticket(0.4, terminal.bid, terminal.stamps[terminal.bar - 3], MAGIC))
+    terminal.faults = [(INVALID_STOPS, 0)]
+    terminal.tick()
+    assert terminal.lots == 0
+
+
+def test_a_withdrawal_is_no_loss_and_a_deposit_hides_none(terminal):
+    terminal.tick()
+    terminal.book(TRANSFER, -50_000)
+    for _ in range(2):
+        next_bar(terminal)
+        assert "Halted" not in terminal.chart
+    terminal.book(TRADE, -15_000)
+    terminal.book(TRANSFER, 15_000)
+    next_bar(terminal)
+    assert "Halted" in terminal.chart
+    assert terminal.lots == 0
 
 
 def test_it_takes_over_the_position_of_the_policy_that_it_replaces(terminal):

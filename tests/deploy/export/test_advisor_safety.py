@@ -105,11 +105,18 @@ def test_in_the_tester_it_sits_out_the_dates_that_it_learned_from(attach):
 @pytest.mark.parametrize(("spoiled", "passes"), [(1, True), (2, False)])
 def test_the_self_test_forgives_one_tie_and_no_more(attach, spoiled, passes):
     terminal = attach()
-    cases = np.frombuffer(terminal.resources[SELF_TEST_FILE]).reshape(SELF_TEST_CASES, -1).copy()
-    cases[:spoiled, -3] += 0.01
-    terminal.resources[SELF_TEST_FILE] = cases.tobytes()
+    stored = np.frombuffer(terminal.resources[SELF_TEST_FILE]).copy()
+    stored[1:].reshape(SELF_TEST_CASES, -1)[:spoiled, -3] += 0.01
+    terminal.resources[SELF_TEST_FILE] = stored.tobytes()
     assert trades(terminal) == passes
     assert ("failed its self-test" in terminal.chart) != passes
+
+
+def test_an_advisor_beside_another_policys_files_stays_idle(attach):
+    terminal = attach()
+    terminal.resources[SELF_TEST_FILE] = bytes(8) + terminal.resources[SELF_TEST_FILE][8:]
+    assert not trades(terminal)
+    assert "another policy" in terminal.chart
 
 
 def test_a_large_model_is_read_from_a_file_and_its_absence_is_named(attach, variant):
@@ -123,10 +130,10 @@ def test_a_large_model_is_read_from_a_file_and_its_absence_is_named(attach, vari
 
 @pytest.mark.parametrize("comes_in", [True, False])
 def test_it_can_wait_a_while_for_the_rollovers_spread_to_come_in(attach, comes_in):
-    terminal = attach(SpreadWaitMinutes=30)
+    terminal = attach(SpreadWaitMinutes=10)
     usual, terminal.spread = terminal.spread, 0.0009
     assert not trades(terminal)
-    assert terminal.tick(29 * 60) == []
+    assert terminal.tick(9 * 60) == []
     terminal.spread = usual if comes_in else terminal.spread
     assert terminal.tick(1 if comes_in else 60)
 

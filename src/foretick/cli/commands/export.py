@@ -11,7 +11,8 @@ from foretick.cli import options
 def export(folder: Path, out: Path, overwrite: bool) -> None:
     """Write a run as policy.onnx and an Expert Advisor.
 
-    The model is checked against PyTorch on the run's newest bars before anything is written.
+    DIR may also be a saved forecaster, which becomes forecaster.onnx. Either is checked against
+    PyTorch before anything is written.
 
     \b
     Example:

@@ -15,6 +15,29 @@ double Recall(string what, double otherwise)
 
 void Remember(string what, double value) { GlobalVariableSet(MemoryName(what), value); }
 
+// Deposits and withdrawals since the last decision are neither gains nor losses.
+void AllowForTransfers()
+{
+   double equity = Recall("previous_equity", 0);
+   double moved = 0;
+   if(equity > 0 && HistorySelect((datetime)(Recall("decided_at", 0) + 1), TimeCurrent()))
+      for(int i = 0; i < HistoryDealsTotal(); i++)
+      {
+         ulong deal = HistoryDealGetTicket(i);
+         long kind = HistoryDealGetInteger(deal, DEAL_TYPE);
+         if(kind == DEAL_TYPE_BALANCE || kind == DEAL_TYPE_CREDIT)
+            moved += HistoryDealGetDouble(deal, DEAL_PROFIT);
+      }
+   Remember("decided_at", (double)TimeCurrent());
+   if(moved == 0)
+      return;
+   double scale = MathMax(equity + moved, 0.0) / equity;
+   Remember("day_equity", Recall("day_equity", 0) * scale);
+   Remember("peak_equity", Recall("peak_equity", 0) * scale);
+   Remember("previous_balance", Recall("previous_balance", 0) + moved);
+   Remember("previous_equity", equity + moved);
+}
+
 // Call before each decision. Gives the loss limit that halts trading, if any.
 string WatchLosses(double day, double equity)
 {

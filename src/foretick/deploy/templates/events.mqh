@@ -9,6 +9,16 @@ string HaltedBy;
 int TriesLeft;
 double LotsLeft; // The position after the last try.
 
+// Since trading in the current bar began: a share's daily bar is stamped hours before that.
+long SecondsIntoBar()
+{
+   datetime began = SeenAt;
+   datetime minutes[];
+   if(MQLInfoInteger(MQL_TESTER) == 0)
+      began = CopyTime(_Symbol, PERIOD_M1, SeenBar, TimeCurrent(), minutes) > 0 ? minutes[0] : SeenBar;
+   return (long)TimeCurrent() - (long)began;
+}
+
 // Why this chart or this account must not be traded at all, if it must not.
 string Obstacle()
 {
@@ -51,10 +61,11 @@ string Obstacle()
 string Delay(datetime bar, MarketNow &now)
 {
    ulong others[];
-   if(MQLInfoInteger(MQL_TESTER) != 0 && !TradeTrainingDates && ModelTime(bar) <= RUN_LEARNED_THROUGH)
+   bool is_tester = MQLInfoInteger(MQL_TESTER) != 0;
+   if(is_tester && !TradeTrainingDates && ModelTime(bar) <= RUN_LEARNED_THROUGH)
       return "it learned from these dates, so a profit here would prove nothing";
    if((long)TimeCurrent() >= (long)bar + PeriodSeconds(_Period) ||
-      SeriesInfoInteger(_Symbol, _Period, SERIES_SYNCHRONIZED) == 0)
+      (!is_tester && SeriesInfoInteger(_Symbol, _Period, SERIES_SYNCHRONIZED) == 0))
       return "the bars are not up to date";
    if(AccountInfoInteger(ACCOUNT_MARGIN_MODE) != ACCOUNT_MARGIN_MODE_RETAIL_HEDGING && ListTickets(others, false) > 0)
       return "this netting account holds another's position in " + _Symbol;
@@ -62,7 +73,7 @@ string Delay(datetime bar, MarketNow &now)
       return "waiting for the broker after the last request";
    if(!ReadMarket(now) || now.equity <= 0)
       return "there is no quote or no equity yet";
-   if((long)TimeCurrent() < (long)SeenAt + 60 * SpreadWaitMinutes && now.ask - now.bid > (RUN_SPREAD_POINTS + SLACK) * _Point)
+   if(now.ask - now.bid > (RUN_SPREAD_POINTS + SLACK) * _Point && SecondsIntoBar() < 60 * SpreadWaitMinutes)
       return "waiting for the spread to come in";
    return "";
 }
@@ -81,6 +92,7 @@ string Decide(datetime bar, const MarketNow &now)
    double last = Recall("bar", 0);
    if(last >= (double)bar || !GlobalVariableSetOnCondition(MemoryName("bar"), (double)bar, last))
       return "another chart has taken this bar";
+   AllowForTransfers();
    ReadAccount(bar, now, fields);
    HaltedBy = WatchLosses((double)(ModelTime(bar) / DAY_SECONDS), now.equity);
    Remember("previous_balance", fields[1]);
@@ -110,6 +122,11 @@ string CarryOut(const MarketNow &now)
       return "A level or a late fill has changed the position. Waiting for the next bar.";
    }
    string limit = PlanOrder(Wanted, held, now, order);
+   if(SecondsIntoBar() > ENTRY_SHARE * PeriodSeconds(_Period) && order.lots * (order.lots - held.lots) > 0)
+   {
+      order.lots = order.lots * held.lots > 0 ? held.lots : 0.0;
+      limit = "a start so late in the bar";
+   }
    Reply reply = SendOrder(order);
    LotsLeft = HeldLots();
    if(reply == REPLY_CLOSED)

@@ -173,5 +173,14 @@ Reply SendOrder(const Stance &order)
       return deals;
    // What is held gets its new levels even if the broker refused to add to it.
    Reply levels = SendLevels(order);
+   Stance held;
+   ReadHeld(held);
+   if(levels == REPLY_REFUSED && order.stop > 0 && held.stop == 0)
+   {
+      Print("The broker refuses the stop, so the position is closed.");
+      Stance flat;
+      ZeroMemory(flat);
+      deals = SendDeals(flat);
+   }
    return levels > deals ? levels : deals;
 }

@@ -29,6 +29,7 @@ class Broker:
     def __init__(self):
         self.tickets, self._numbers = {}, itertools.count(100)
         self.requests, self.deals, self.faults, self.fillings = [], [], [], {0, 1, 2}
+        self._history = []
 
     @property
     def lots(self):
@@ -37,6 +38,20 @@ class Broker:
     def add(self, ticket):
         self.tickets[number := next(self._numbers)] = ticket
         return number
+
+    def book(self, kind, amount):
+        """Change the balance by a deal of that DEAL_TYPE, a minute from now."""
+        self.facts["ACCOUNT_BALANCE"] += amount
+        self._history.append({"time": self.now + 60, "DEAL_TYPE": kind, "DEAL_PROFIT": amount})
+
+    def select_history(self, first, last):
+        self._listed = [deal for deal in self._history if first <= deal["time"] <= last]
+
+    def count_history(self):
+        return len(self._listed)
+
+    def past_deal(self, name, ticket):
+        return self._listed[int(ticket) - 1][name]
 
     def send(self, symbol, *numbers):
         assert symbol == self.name

@@ -54,8 +54,9 @@ PROPERTY(OrderInteger, ORDER_MAGIC) PROPERTY(OrderString, ORDER_SYMBOL)
 PROPERTY(TerminalInteger, TERMINAL_CONNECTED) PROPERTY(TerminalInteger, TERMINAL_TRADE_ALLOWED)
 PROPERTY(ProgramInteger, MQL_TESTER) PROPERTY(ProgramInteger, MQL_TRADE_ALLOWED)
 PROPERTY(SeriesInteger, SERIES_SYNCHRONIZED)
+FAMILY(DealInteger) PROPERTY(DealInteger, DEAL_TYPE) FAMILY(DealDouble) PROPERTY(DealDouble, DEAL_PROFIT)
 
-enum ENUM_TIMEFRAMES { PERIOD_M15 = 15, PERIOD_H1 = 16385, PERIOD_H4 = 16388, PERIOD_D1 = 16408 };
+enum ENUM_TIMEFRAMES { PERIOD_M1 = 1, PERIOD_M15 = 15, PERIOD_H1 = 16385, PERIOD_H4 = 16388, PERIOD_D1 = 16408 };
 enum ENUM_ORDER_TYPE { ORDER_TYPE_BUY, ORDER_TYPE_SELL };
 enum ENUM_ORDER_TYPE_FILLING { ORDER_FILLING_FOK, ORDER_FILLING_IOC, ORDER_FILLING_RETURN };
 enum ENUM_TRADE_REQUEST_ACTIONS { TRADE_ACTION_DEAL = 1, TRADE_ACTION_SLTP = 6 };
@@ -63,7 +64,7 @@ enum {
     INVALID_HANDLE = -1, INIT_SUCCEEDED = 0, ONNX_DEFAULT = 0, ONNX_NO_CONVERSION = 2,
     POSITION_TYPE_BUY = 0, SYMBOL_FILLING_FOK = 1, SYMBOL_FILLING_IOC = 2,
     ACCOUNT_TRADE_MODE_DEMO = 0, ACCOUNT_TRADE_MODE_CONTEST = 1,
-    ACCOUNT_MARGIN_MODE_RETAIL_HEDGING = 2,
+    ACCOUNT_MARGIN_MODE_RETAIL_HEDGING = 2, DEAL_TYPE_BALANCE = 2, DEAL_TYPE_CREDIT = 3,
     TRADE_RETCODE_REQUOTE = 10004, TRADE_RETCODE_PLACED = 10008, TRADE_RETCODE_DONE = 10009,
     TRADE_RETCODE_DONE_PARTIAL = 10010, TRADE_RETCODE_ERROR = 10011, TRADE_RETCODE_TIMEOUT = 10012,
     TRADE_RETCODE_MARKET_CLOSED = 10018, TRADE_RETCODE_PRICE_CHANGED = 10020,
@@ -163,6 +164,11 @@ inline ulong PositionGetTicket(int index) { return ask("select_place", "", index
 inline bool PositionSelectByTicket(ulong ticket) { return ask("select_ticket", "", ticket); }
 inline int OrdersTotal() { return ask("working_orders"); }
 inline ulong OrderGetTicket(int index) { return index + 1; }
+inline bool HistorySelect(datetime from, datetime to) { return ask("select_history", "", from, to), true; }
+inline int HistoryDealsTotal() { return ask("count_history"); }
+inline ulong HistoryDealGetTicket(int index) { return index + 1; }
+inline long HistoryDealGetInteger(ulong ticket, DealInteger id) { return ask("past_deal", id.name, ticket); }
+inline double HistoryDealGetDouble(ulong ticket, DealDouble id) { return ask("past_deal", id.name, ticket); }
 inline bool GlobalVariableCheck(string name) { return ask("has_variable", name); }
 inline double GlobalVariableGet(string name) { return ask("variable", name); }
 inline datetime GlobalVariableSet(string name, double value) { return ask("set_variable", name, value); }
@@ -174,6 +180,9 @@ inline bool SymbolInfoTick(string, MqlTick &tick) { return tick = {ask("bid"), a
 inline int CopyRates(string, ENUM_TIMEFRAMES, int start, int count, Array<MqlRates> &rates) {
     rates.items.resize(count);
     return ArrayResize(rates, ask("copy_rates", "", start, count, (long)rates.items.data()));
+}
+inline int CopyTime(string, ENUM_TIMEFRAMES, datetime, datetime, Array<datetime> &times) {
+    return times = {(datetime)ask("first_minute")}, 1;
 }
 inline bool OrderCalcProfit(ENUM_ORDER_TYPE type, string, double lots, double open, double close, double &profit) {
     return profit = ask("profit", "", type == ORDER_TYPE_BUY ? lots : -lots, open, close), true;

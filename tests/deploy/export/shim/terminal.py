@@ -57,6 +57,7 @@ class Terminal(Broker, Runtime):
 
     def go_to(self, bar):
         self.bar, self.now = bar, int(self.stamps[bar])
+        self.first_minute = self.now
         self.bid = self.venue.tape.open[bar]
         self.spread = self.venue.tape.quoted_spread[bar]
 
