@@ -12,6 +12,7 @@ from foretick.agent.periods import Span
 from foretick.deploy.terminal_checks import known_name
 from foretick.errors import DataError
 from foretick.market.bars import as_bars, bar_seconds
+from foretick.market.timeframes import epoch_seconds
 from foretick.pipeline.backtest import Moment, Table, tested_range
 from foretick.pipeline.folder import Run
 from foretick.pipeline.testing import Test, other_venue
@@ -20,6 +21,7 @@ from foretick.trading.books import Reason
 from foretick.trading.deal_history import History, read_history
 from foretick.trading.deal_layout import LEAST_FIT
 from foretick.trading.outcome import Outcome
+from foretick.trading.terms import Integers
 from foretick.trading.venue import Venue
 
 _MONEY = ["profit", "commission", "swap"]
@@ -58,7 +60,9 @@ def compare(
             f"{venue.bars.index[start]}. Export more history, or give a later --test-from."
         )
     theirs = everything[everything["bar"].between(start, stop - 1)]
-    before = history.deals[history.deals["time"] < venue.bars.index[start]]
+    if theirs.empty:
+        raise DataError(f"{history.source} holds no deal in that period. Give other dates.")
+    before = history.deals[history.deals["time"] < theirs["time"].min()]
     balance = history.deposit + before[[*_MONEY, "transfer"]].to_numpy().sum()
     venue = replace(venue, deposit=float(balance)) if balance > 0 else venue
     outcome = Test(run, venue, Span(start, stop), "cpu").outcome
@@ -77,23 +81,30 @@ def _on_bars(history: History, venue: Venue) -> pd.DataFrame:
     if not matching and len(names) > 1:
         raise DataError(f"{history.source} holds no deal in {own}, only in {', '.join(names[:8])}.")
     deals = deals[deals["symbol"].isin(matching or names)]
-    end = bars.index[-1] + pd.Timedelta(seconds=bar_seconds(bars))
-    inside = deals[deals["time"].between(bars.index[0], end, inclusive="left")]
+    times, length = epoch_seconds(pd.DatetimeIndex(deals["time"])), bar_seconds(bars)
+
+    def laid(stamps: Integers) -> pd.DataFrame:
+        bar = np.searchsorted(stamps, times, "right") - 1
+        low, high = (bars[name].to_numpy()[bar] for name in ("low", "high"))
+        slack = 0.1 * (high - low) + 2 * venue.costs.open[bar]
+        fits = deals["price"].between(low - slack, high + slack)
+        return deals.assign(bar=bar, fits=fits)[(bar >= 0) & (times < stamps[-1] + length)]
+
+    # The report is on the bars' own clock, or else on the usual broker's.
+    clocks = epoch_seconds(bars.index), np.maximum.accumulate(venue.server_seconds)
+    inside = max(map(laid, clocks), key=lambda each: each["fits"].sum())
     if inside.empty:
         raise DataError(
             f"The deals in {history.source} run from {deals['time'].min()} to "
             f"{deals['time'].max()}, but the bars from {bars.index[0]} to {bars.index[-1]}. Export "
             "bars that cover them."
         )
-    bar = bars.index.searchsorted(inside["time"], "right") - 1
-    low, high = (bars[name].to_numpy()[bar] for name in ("low", "high"))
-    slack = 0.1 * (high - low) + 2 * venue.costs.open[bar]
-    if inside["price"].between(low - slack, high + slack).mean() < LEAST_FIT:
+    if inside["fits"].mean() < LEAST_FIT:
         raise DataError(
             f"The prices of the deals in {history.source} lie outside the bars of their times. "
             f"Export bars of {own} from the terminal that made the report."
         )
-    return inside.assign(bar=bar)
+    return inside
 
 
 def _own_deals(outcome: Outcome, is_closed_out: bool) -> pd.DataFrame:

@@ -10,6 +10,8 @@ from foretick.deploy import journal_records as lines
 from foretick.deploy.journal import read_journal
 from foretick.deploy.journal_outcome import of_kind, outcome_of
 from foretick.deploy.terminal_codes import ACTION_DEAL
+from foretick.errors import StorageError
+from foretick.pipeline.folder import MANIFEST_FILE
 from foretick.pipeline.result import Result, claim_folder
 from foretick.report.content import Section
 from foretick.storage import PathLike
@@ -31,11 +33,18 @@ def report_journal(
     """Judge the deals in a runner's journal. With `out`, the result files are written there."""
     records = read_journal(journal)
     if out is not None:
-        claim_folder(out, overwrite)
+        claim_results(out, overwrite)
     result = result_of(records)
     if out is not None:
-        result.save(Path(out))
+        result.save(out)
     return result
+
+
+def claim_results(out: PathLike, overwrite: bool) -> None:
+    """A run's own results hold its verdict, and are never replaced from a journal."""
+    if Path(out, MANIFEST_FILE).exists():
+        raise StorageError(f"{out} holds a run. Give --out a folder of its own.")
+    claim_folder(out, overwrite)
 
 
 def result_of(

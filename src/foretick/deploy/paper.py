@@ -11,7 +11,8 @@ from foretick.deploy.journal_venue import venue_of
 from foretick.deploy.paper_books import PaperBooks
 from foretick.deploy.runner_account import price_value
 from foretick.deploy.runner_watch import MOST_BARS_CAUGHT_UP
-from foretick.deploy.terminal import Rates, Terminal, frame_of
+from foretick.deploy.terminal import Rates, Terminal, TerminalError, frame_of
+from foretick.deploy.terminal_codes import NOT_FOUND
 from foretick.errors import StorageError
 from foretick.storage import Format
 from foretick.trading.venue import Venue
@@ -84,6 +85,8 @@ class PaperAccount(PaperBooks):
     def _venue(self, count: int) -> Venue:
         started, symbol = self._started, self._started.symbol
         rates = self._market.rates(symbol.name, started.bar_seconds, count)
+        if not len(rates):
+            raise TerminalError("copy_rates_from_pos", NOT_FOUND)
         info = self.symbol_info(symbol.name)
         value = price_value(info, started.account.currency, float(rates["close"][-1]))
         return venue_of(started, frame_of(rates, symbol.digits), value)

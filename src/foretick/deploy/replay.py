@@ -13,7 +13,7 @@ from foretick.agent.periods import Span
 from foretick.deploy.identity import magic_number
 from foretick.deploy.journal import JOURNAL_FILE, open_journal, read_journal
 from foretick.deploy.journal_records import Started
-from foretick.deploy.journal_report import result_of
+from foretick.deploy.journal_report import claim_results, result_of
 from foretick.deploy.paper_books import PaperBooks
 from foretick.deploy.runner import Runner
 from foretick.deploy.runner_policy import Policy, policy_of
@@ -22,8 +22,8 @@ from foretick.errors import StorageError
 from foretick.market.bars import as_bars, bar_seconds, timeframe_name
 from foretick.market.series import COLUMNS
 from foretick.pipeline.backtest import Moment, Table
-from foretick.pipeline.folder import MANIFEST_FILE, Run
-from foretick.pipeline.result import UNFINISHED, Result, claim_folder
+from foretick.pipeline.folder import Run
+from foretick.pipeline.result import UNFINISHED, Result
 from foretick.pipeline.testing import other_venue, unseen_span
 from foretick.storage import PathLike
 from foretick.trading.settings import Limits
@@ -101,7 +101,9 @@ def replay(
         storage.write_text(Path(out, UNFINISHED), "")
         Path(out, JOURNAL_FILE).unlink(missing_ok=True)
         drive(venue, span, policy_of(run, run.symbol), run.settings.limits, digest, out)
-        result = result_of(read_journal(out), venue, trials=len({*run.manifest.tested, digest}))
+        result = result_of(
+            read_journal(out), venue, trials=run.count_trials(frame.index[span.rows])
+        )
         result.save(out)
     return result
 
@@ -146,12 +148,10 @@ def drive(
 
 def _claim(out: Path, overwrite: bool) -> None:
     """The journal of an account's real trading is never replaced."""
-    if (out / MANIFEST_FILE).exists():
-        raise StorageError(f"{out} holds a run. Give --out a folder of its own.")
     has_journal = (out / JOURNAL_FILE).exists()
     starts = (
         [each for each in read_journal(out) if isinstance(each, Started)] if has_journal else []
     )
     if any(each.mode != "replay" for each in starts):
         raise StorageError(f"{out} holds a runner's journal. Give --out a folder of its own.")
-    claim_folder(out, overwrite or (has_journal and (out / UNFINISHED).exists()))
+    claim_results(out, overwrite or (has_journal and (out / UNFINISHED).exists()))

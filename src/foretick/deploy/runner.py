@@ -132,7 +132,8 @@ class Runner:
         times = self._server_seconds(rates["time"])
         held, quote = now.held, now.quote
         balance = now.account.balance
-        profit = sum(each.profit + each.swap for each in now.tickets)
+        # The tester rounds half a cent up.
+        profit = sum(each.profit + each.swap for each in now.tickets) + 1e-8
         fields = (
             held.lots,
             balance,

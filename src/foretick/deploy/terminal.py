@@ -12,7 +12,13 @@ import numpy as np
 import pandas as pd
 
 from foretick import progress
-from foretick.deploy.terminal_codes import ERRORS, timeframe_code
+from foretick.deploy.terminal_codes import (
+    ERRORS,
+    FIRST_LINK_ERROR,
+    LOGIN_FAILED,
+    NO_LINK,
+    timeframe_code,
+)
 from foretick.errors import ForetickError, SettingsError, import_extra
 from foretick.market.series import COLUMNS
 
@@ -21,7 +27,6 @@ Rates = np.ndarray
 
 FIRST_TRIES = 3
 LONGEST_PAUSE = 60
-_LOGIN_FAILED, _FIRST_LINK_ERROR, _NO_LINK = -6, -10000, -10004
 
 
 class Api(Protocol):
@@ -49,7 +54,7 @@ class TerminalError(ForetickError):
     def __init__(self, call: str, code: int) -> None:
         reason = ERRORS.get(code, ERRORS[-1])
         super().__init__(f"The terminal failed at {call} (error {code}): {reason}.")
-        self.code, self.is_link_lost = code, code <= _FIRST_LINK_ERROR
+        self.code, self.is_link_lost = code, code <= FIRST_LINK_ERROR
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,7 @@ def _bridge(address: str) -> Any:
     try:
         return mt5linux.MetaTrader5(host=host, port=int(port))
     except (OSError, EOFError, RuntimeError) as error:
-        raise TerminalError(f"the bridge {address}", _NO_LINK) from error
+        raise TerminalError(f"the bridge {address}", NO_LINK) from error
 
 
 class Time(Protocol):
@@ -126,7 +131,7 @@ class Terminal:
                 return
             except TerminalError as error:
                 # A broker locks an account after a few wrong passwords.
-                if attempt == tries or error.code == _LOGIN_FAILED:
+                if attempt == tries or error.code == LOGIN_FAILED:
                     raise
                 progress.say(f"{error} Trying again ({attempt} of {tries - 1}).")
                 self.time.sleep(min(2**attempt, LONGEST_PAUSE))
@@ -146,7 +151,7 @@ class Terminal:
             code = self.api.last_error()[0]
         except (OSError, EOFError):
             # A bridge's own message can quote the call, and so the password.
-            code = _NO_LINK
+            code = NO_LINK
         raise TerminalError(name, code)
 
     def select(self, symbol: str) -> Any:

@@ -17,6 +17,7 @@ SYMBOL_FULL = 4
 FILLINGS = {"fok": 0, "ioc": 1, "return": 2}
 
 DONE, PARTIAL, INVALID_STOPS, NO_MONEY = 10009, 10010, 10016, 10019
+NOT_FOUND, LOGIN_FAILED, FIRST_LINK_ERROR, NO_LINK = -4, -6, -10000, -10004
 
 TIMEFRAMES = {
     **{count * MINUTE: count for count in (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)},
