@@ -57,5 +57,6 @@ def test_workers_that_are_killed_and_resumed_give_the_results_of_one_process(cli
     assert "Another foretick process" in rival.output
     assert not (out / "summary.json").exists()
 
-    assert cli(*command).exit_code == 0
+    resumed = cli(*command)
+    assert resumed.exit_code == 0, resumed.output
     assert results_of(out) == results_of(tmp_path / "alone")

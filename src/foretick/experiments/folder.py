@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
+from filelock import FileLock
 
 from foretick import storage
 from foretick.agent.inputs import Inputs
@@ -23,6 +24,7 @@ EXPERIMENT = Format("experiment", 1)
 EXPERIMENT_FILE = "experiment.json"
 # The only folder that an experiment makes, and so the only one that --overwrite removes.
 RUNS = "training"
+_RELEASE_SECONDS = 10
 
 
 class Manifest(Settings, frozen=True):
@@ -63,6 +65,7 @@ def add_trials(folder: Path, trials: Iterable[Trial]) -> tuple[Trial, ...]:
 
 def start_run(folder: Path, plan: Plan, inputs: Inputs | None) -> Run:
     """Lay out a run of the experiment, unless it is there already."""
+    _await_release(folder)
     with storage.locked(folder):
         with suppress(StorageError):
             run = Run.open(folder, inputs)
@@ -73,6 +76,13 @@ def start_run(folder: Path, plan: Plan, inputs: Inputs | None) -> Run:
 
 def digest(identity: Mapping[str, Any]) -> str:
     return hashlib.sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()[:16]
+
+
+def _await_release(folder: Path) -> None:
+    """The workers of a driver that was killed outlive it by a moment, and so do their locks."""
+    if (lock := folder / storage.LOCK_NAME).exists():
+        with suppress(OSError), FileLock(lock, timeout=_RELEASE_SECONDS):
+            pass
 
 
 def _is_resumed(folder: Path, identity: Mapping[str, Any], overwrite: bool) -> bool:

@@ -14,7 +14,7 @@ from foretick.agent.policy_training import Reward
 from foretick.errors import DataError, SettingsError
 from foretick.experiments.joined import figure_table
 from foretick.experiments.merging import merge_bars
-from foretick.experiments.plans import changed, count_tries, trial_of, venue_of
+from foretick.experiments.plans import changed, venue_of
 from foretick.experiments.record import follow, new_record, turn_figures
 from foretick.experiments.workers import one_thread
 from foretick.market.bars import as_bars
@@ -125,7 +125,7 @@ def _extended_record(plan: Plan, old: Run, device: str | None) -> pd.DataFrame:
     span, digest = Span(old.periods.test.start, len(venue.bars)), old.policy_record()["digest"]
     with one_thread():
         record = new_record(venue, old.settings.limits, [(old, span)], device, earlier)
-    tries = count_tries([trial_of(digest, plan, span.start, span.stop)], old.manifest.trials)
+    tries = old.count_trials(record.index)
     history: dict[str, Any] = {"turns": [], "trials": tries}
     history |= {} if earlier is None else earlier.attrs
     starts = sorted({span.start, len(old.bars)})

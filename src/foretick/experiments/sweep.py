@@ -10,10 +10,11 @@ from foretick.agent.inputs import Inputs
 from foretick.agent.policy_training import Reward
 from foretick.errors import ForetickError, SettingsError, TrainingError, import_extra
 from foretick.evidence.overfitting import deflated_sharpe, overfitting_probability
+from foretick.evidence.verdict import FEWEST_TRADES
 from foretick.experiments.folder import RUNS, add_trials, claimed, start_run
 from foretick.experiments.jobs import Jobs, device_for, hired
 from foretick.experiments.joined import figure_table
-from foretick.experiments.plans import announce_market, fingerprint, replanning_flags, trial_of
+from foretick.experiments.plans import announce_market, fingerprint, replanning_flags
 from foretick.experiments.search import Search, Trial, spelt
 from foretick.experiments.space import Space, read_space, with_values
 from foretick.experiments.workers import one_thread
@@ -85,8 +86,8 @@ def sweep(
             folder / RUNS / BEST, plan_run(**with_values(tested, found["best"])), inputs
         )
         list(team.run(jobs.train, [best.path], "Training the best settings"))
-        test, policy = best.periods.test, best.policy_record()["digest"]
-        best.update(trials=add_trials(folder, [trial_of(policy, whole, test.start, test.stop)]))
+        trial = best.trial_on(best.bars.index[best.periods.test.rows])
+        best.update(trials=add_trials(folder, [trial]))
         with one_thread():
             result = test_run(best, "cpu" if ray else device)
         result.summary["sweep"] = found
@@ -134,6 +135,7 @@ def _findings(trials: Sequence[Trial]) -> dict[str, Any]:
         "best_trial": best.number,
         "best": best.values,
         "validation_sharpe": best.score,
+        "validation_trades": best.trades,
         "deflated_sharpe": deflated_sharpe(daily, daily.columns.get_loc(best.number), len(trials)),
         "overfitting_probability": overfitting_probability(daily),
         "results": [
@@ -149,11 +151,13 @@ def _sentence(found: Mapping[str, Any]) -> str:
         shown(None if found[key] is None else round(found[key], 2))
         for key in ("deflated_sharpe", "overfitting_probability")
     )
+    trades = found["validation_trades"]
+    warning = f" These rest on too few trades to trust: {trades}." * (trades < FEWEST_TRADES)
     return (
         f"The best of {found['trials']} trials is number {found['best_trial']} "
         f"({spelt(found['best'])}), with a Sharpe ratio of {found['validation_sharpe']:.2f} on "
         f"validation. Deflated Sharpe ratio: {deflated}. Probability of backtest overfitting: "
-        f"{overfitted}."
+        f"{overfitted}.{warning}"
     )
 
 

@@ -211,7 +211,9 @@ def _joined_result(accounts: Sequence[Result]) -> Result:
 
 
 def _fold_section(rows: Sequence[dict[str, Any]], accounts: int = 1) -> Section:
-    table = figure_table(rows)
+    table = figure_table(rows).drop(columns="bars")
+    for name in ("train from", "first", "last"):
+        table[name] = table[name].str[: len("2024-01-31")]
     profits = (table.groupby("fold")[["net profit"]].sum() / accounts).round(2)
     text = (
         "Each fold's policy learned only from earlier bars, and took over the account and any open "
