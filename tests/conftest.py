@@ -8,6 +8,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+GPT2_WIDTH = 16
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -38,3 +40,35 @@ def quick_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("quick") / "run"
     foretick.run(quick_bars(), out=folder, **QUICK)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt2(tmp_path_factory):
+    """The settings of a tempo that reads a narrow, random, trimmed checkpoint of two blocks."""
+    import torch
+    from safetensors.torch import save_file
+
+    from foretick.models.tempo.checkpoint import FILE_NAME, PROMPTS
+
+    generator = torch.Generator().manual_seed(0)
+    sizes = {"wpe.weight": (160, GPT2_WIDTH), PROMPTS: (3, 9, GPT2_WIDTH)}
+    norms = ["ln_f", *(f"h.{block}.ln_{place}" for block in (0, 1) for place in (1, 2))]
+    layers = {
+        "attn.c_attn": (1, 3),
+        "attn.c_proj": (1, 1),
+        "mlp.c_fc": (1, 4),
+        "mlp.c_proj": (4, 1),
+    }
+    for block in (0, 1):
+        for layer, (inputs, outputs) in layers.items():
+            sizes[f"h.{block}.{layer}.weight"] = (inputs * GPT2_WIDTH, outputs * GPT2_WIDTH)
+            sizes[f"h.{block}.{layer}.bias"] = (outputs * GPT2_WIDTH,)
+    stored = {name: 0.1 * torch.randn(size, generator=generator) for name, size in sizes.items()}
+    for norm in norms:
+        stored |= {
+            f"{norm}.weight": torch.ones(GPT2_WIDTH),
+            f"{norm}.bias": torch.zeros(GPT2_WIDTH),
+        }
+    folder = tmp_path_factory.mktemp("gpt2")
+    save_file(stored, folder / FILE_NAME)
+    return {"gpt2": str(folder), "width": GPT2_WIDTH, "heads": 2}

@@ -109,7 +109,7 @@ class ArticleActor(Actor):
         lots = self.terms.whole_lots(net.double() * is_open.double(), account.lots)
         return torch.stack([lots, self.terms.whole_ticks(stop), self.terms.whole_ticks(take)], 1)
 
-    def action_of(self, decision: Decision, view: View) -> Action:
+    def action_of(self, decision: Decision) -> Action:
         lots, distances = decision[:, :1], decision[:, [2, 1]]
         widest = distances.new_tensor([self.widest_take, self.widest_stop])
         # The executor reads a level of 0 as "close", so a missing one counts as the widest.

@@ -23,8 +23,6 @@ from foretick.models.layers import full_precision
 _HELD, _COST, _AIM, _BAND, _MARKET = 0, 1, 2, 3, 4
 # A level is a share of its widest distance, no less than this, in steps of a sixteenth.
 _LEAST_LEVEL = 0.25
-# A history's usual position counts as this share of the full one.
-_USUAL_DEAL = 0.6
 
 
 def _network(inputs: int, outputs: int, settings: PolicySettings) -> nn.Sequential:
@@ -101,12 +99,11 @@ class BandedActor(Actor):
         ]
         return torch.stack(decision, dim=1)
 
-    def action_of(self, decision: Decision, view: View) -> Action:
-        lots, distances = decision[:, 0], decision[:, 1:]
-        share = (lots * _USUAL_DEAL / lots[lots != 0].abs().median()).nan_to_num().clamp(-1, 1)
-        widest = view.atr[:, None] * distances.new_tensor([self.stop, self.take])
-        levels = torch.where(distances > 0, distances / widest, 1).clamp(_LEAST_LEVEL, 1)
-        return torch.cat([share[:, None], levels], dim=1).float()
+    def action_of(self, decision: Decision) -> Action:
+        lots = decision[:, 0].float()
+        share = (lots / lots[lots != 0].abs().quantile(0.75)).clamp(-1, 1)
+        # A history's levels are where its trades happened to end, which nobody knew at the time.
+        return torch.stack([share, torch.ones_like(share), torch.ones_like(share)], dim=1)
 
     def reward(self, step: Experience, view: View, *, expected: bool) -> Tensor:
         """The gain less half its variance, in units that make `view.aim` the best free position."""

@@ -64,12 +64,15 @@ class PolicyTraining:
         histories = {}
         if has_deals and settings.sampling == "uniform":
             histories["Imitation"] = self._imitate(study, store.of(Source.DEALS))
-        margin = settings.margin + _MARGIN_WITH_DEALS * has_deals
         for number in range(settings.rounds):
             if number:
                 fresh = collect(decider, self.practice, self.periods.train, self.seed + number)
                 store = joined([store, fresh])
             label = "Policy" if settings.rounds == 1 else f"Policy, round {number + 1}"
+            margin: float | None = settings.margin + _MARGIN_WITH_DEALS * has_deals
+            if not number and not isinstance(decider.actor, BandedActor):
+                # Random weights are no policy to fall back on, however well they do by luck.
+                margin = None
             histories[label] = self._improve(study, store, margin, label, self.seed + number)
         return histories
 
@@ -90,8 +93,9 @@ class PolicyTraining:
         return history
 
     def _improve(
-        self, study: Study, store: Trajectories, margin: float, label: str, seed: int
+        self, study: Study, store: Trajectories, margin: float | None, label: str, seed: int
     ) -> History:
+        """With no `margin` the last step is kept, whatever validation would say."""
         actor, settings = self.decider.actor, self.decider.settings
         weights = None
         if settings.sampling == "profit":
@@ -111,7 +115,7 @@ class PolicyTraining:
 
         def validate() -> float:
             self._adopt(study, self.periods.validation)
-            return -improvement(self._record(), start, margin)
+            return -improvement(self._record(), start, margin or 0.0)
 
         history = self._fit(
             study,
@@ -119,7 +123,7 @@ class PolicyTraining:
             label,
             samples=len(examples),
             seed=seed,
-            validate=validate,
+            validate=None if margin is None else validate,
             after_step=study.follow_critic,
             weights=weights,
         )
@@ -142,8 +146,7 @@ class PolicyTraining:
         )
 
     def _record(self) -> Record:
-        actor, settings = self.decider.actor.eval(), self.decider.settings
-        steps = self.practice.play(actor, self.periods.validation, settings.pass_bars)
+        steps = self.practice.play(self.decider.actor.eval(), self.periods.validation)
         return record_of(steps, self._rewards(steps, expected=False))
 
     def _rewards(self, steps: Trajectories, *, expected: bool) -> Tensor:

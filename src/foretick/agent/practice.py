@@ -24,6 +24,8 @@ Chooser = Callable[[Tensor, State], Action]
 
 _PRACTICE_LOTS = 2000
 _CHUNK = 32_768
+# Short passes side by side cover a slice in few steps, at the price of a few more entries.
+_SHORT_PASS = 128
 
 
 def ample_venue(venue: Venue, risk: float, stop: float) -> Venue:
@@ -47,7 +49,9 @@ class Practice:
         """Without the latent, which is large and which only the networks read."""
         return self.view._replace(latent=self.view.latent[:, :0]).at(bars - self.span.start)
 
-    def play(self, actor: Actor, span: Span, pass_bars: int, sweeps: int = 1) -> Trajectories:
+    def play(
+        self, actor: Actor, span: Span, pass_bars: int = _SHORT_PASS, sweeps: int = 1
+    ) -> Trajectories:
         """The actor's own passes. It samples if it is in training mode."""
 
         def choose(bars: Tensor, state: State) -> Action:
@@ -57,9 +61,9 @@ class Practice:
 
     def follow(self, actor: Actor, span: Span, decisions: Tensor) -> Trajectories:
         """One pass that takes a deal history's decisions, one for each bar of `span`."""
-        actions = actor.action_of(decisions, self.view_at(torch.arange(span.start, span.stop)))
+        actions = actor.action_of(decisions)
         lanes = self._passes(
-            actor, span, 256, 1, lambda bars, _: actions[bars - span.start], Source.DEALS
+            actor, span, _SHORT_PASS, 1, lambda bars, _: actions[bars - span.start], Source.DEALS
         )
         return lanes._replace(is_first=lanes.bar == lanes.bar[0])
 

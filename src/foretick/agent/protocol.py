@@ -51,7 +51,7 @@ class Actor(nn.Module):
     def decide(self, action: Action, view: View, account: Account) -> Decision:
         raise NotImplementedError
 
-    def action_of(self, decision: Decision, view: View) -> Action:
+    def action_of(self, decision: Decision) -> Action:
         """The actions that stand for a whole history of someone else's decisions."""
         raise NotImplementedError
 

@@ -86,7 +86,9 @@ def _modelled_spreads(
     column = bars["spread"].to_numpy()
     if symbol.kind == "synthetic":
         true_spread = np.where(column > 0, column, symbol.usual_spread or 0) * symbol.point
-        return [true_spread] * 4, "Spread: the synthetic market's own (assumed)"
+        quoted = np.r_[true_spread[:1], true_spread[:-1]]
+        paid = np.maximum(quoted, true_spread)
+        return [quoted, paid, true_spread, true_spread], "Spread: the synthetic market's own (assumed)"
     if symbol.usual_spread is not None:
         floor_points, floor_share = float(symbol.usual_spread), 0.0
         floor = f"{floor_points:g} points"

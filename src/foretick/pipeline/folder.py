@@ -21,7 +21,7 @@ from foretick.agent.outlook import Outlook, history_needed
 from foretick.agent.sizing import Terms, terms_of
 from foretick.errors import SettingsError, StorageError
 from foretick.market.bars import bar_seconds
-from foretick.pipeline.plan import Manifest, Plan, describe_table
+from foretick.pipeline.plan import Manifest, Plan, Trial, describe_table
 from foretick.pipeline.result import RESULT_FILES, claim_folder
 from foretick.pipeline.settings import RunSettings
 from foretick.settings import build, to_dict
@@ -69,14 +69,21 @@ class Run:
     @classmethod
     def check_claim(cls, path: PathLike, plan: Plan, overwrite: bool) -> bool:
         """Whether `path` holds the plan's unfinished run. Refuses what must not be replaced."""
-        if overwrite or not Path(path, MANIFEST_FILE).exists():
+        earlier = cls._earlier(path, overwrite)
+        if earlier is None:
             # A kill while the manifest was being written leaves only its scratch file.
             with suppress(OSError):
                 Path(path, MANIFEST_FILE + storage.PARTIAL_SUFFIX).unlink()
             claim_folder(path, overwrite)
-            return False
-        cls.open(path)._check_resumable(plan.manifest)
-        return True
+        elif not earlier.is_finished and earlier.manifest.identity == plan.manifest.identity:
+            return True
+        elif not overwrite:
+            found = "a finished run" if earlier.is_finished else "a run with other bars or settings"
+            raise StorageError(
+                f"{path} already holds {found}. Choose another folder with --out, or pass "
+                "--overwrite to replace that run."
+            )
+        return False
 
     @classmethod
     def claim(cls, path: PathLike, plan: Plan, inputs: Inputs | None, overwrite: bool) -> Self:
@@ -84,9 +91,9 @@ class Run:
         if cls.check_claim(path, plan, overwrite):
             run = cls.open(path, inputs)
         else:
-            run = cls(path, plan.manifest, inputs)
+            earlier, run = cls._earlier(path, overwrite), cls(path, plan.manifest, inputs)
             run._clear()
-            run.update()
+            run.update(trials=earlier.manifest.trials if earlier else ())
         for name, table in plan.tables.items():
             if not run.file(f"{name}.parquet").exists():
                 run._write_table(name, table)
@@ -194,6 +201,16 @@ class Run:
         """What training found: `digest`, `evidence`, `size` and the learning curves."""
         return POLICY.read_content(self.made(POLICY_FILE))
 
+    def trial_on(self, stamps: pd.DatetimeIndex) -> Trial:
+        """The present policy's test on the bars with these stamps."""
+        ends = stamps[[0, -1]].strftime(storage.TIME_FORMAT)
+        return Trial(self.policy_record()["digest"], self.symbol.name, *ends)
+
+    def count_trials(self, stamps: pd.DatetimeIndex) -> int:
+        """How many policies this folder has tested on these dates, the present one included."""
+        trial = self.trial_on(stamps)
+        return len({each.policy for each in (*self.manifest.trials, trial) if each.overlaps(trial)})
+
     def clear_checkpoints(self) -> None:
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
@@ -212,18 +229,13 @@ class Run:
         ):
             self.file(name).unlink(missing_ok=True)
 
-    def _check_resumable(self, wanted: Manifest) -> None:
-        def identity(manifest: Manifest) -> tuple[Any, ...]:
-            digests = {name: table["sha256"] for name, table in manifest.tables.items()}
-            parts = manifest.settings, manifest.symbol, manifest.periods, manifest.inputs, digests
-            return *map(msgspec.json.encode, parts), manifest.has_own_reward
-
-        if self.is_finished or identity(wanted) != identity(self.manifest):
-            found = "a finished run" if self.is_finished else "a run with other bars or settings"
-            raise StorageError(
-                f"{self.path} already holds {found}. Choose another folder with --out, or pass "
-                "--overwrite to replace that run."
-            )
+    @classmethod
+    def _earlier(cls, path: PathLike, overwrite: bool) -> Self | None:
+        """The run in `path`, if any. One that cannot be opened may still be overwritten."""
+        with suppress(*[StorageError] * overwrite):
+            if Path(path, MANIFEST_FILE).exists():
+                return cls.open(path)
+        return None
 
 
 def load_weights(module: torch.nn.Module, weights: dict[str, Tensor], path: Path) -> None:

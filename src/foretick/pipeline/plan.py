@@ -8,6 +8,7 @@ from importlib.metadata import version
 from os import PathLike as AnyPath
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 import torch
@@ -24,7 +25,7 @@ from foretick.market.clock import Clock
 from foretick.market.symbols import Symbol, resolve_symbol
 from foretick.pipeline.backtest import Table, tested_range
 from foretick.pipeline.settings import RunSettings, run_settings
-from foretick.settings import Settings
+from foretick.settings import Settings, build
 from foretick.storage import PathLike
 from foretick.trading.deal_layout import lay_deals
 from foretick.trading.venue import Venue, build_venue
@@ -35,6 +36,18 @@ _LIBRARIES = ("foretick", "torch", "numpy", "pandas", "numba")
 _RECENT_BARS = 1000
 
 Files = PathLike | Sequence[PathLike]
+
+
+class Trial(Settings, frozen=True):
+    """A policy, by its digest, that has been tested on a symbol between two times."""
+
+    policy: str
+    symbol: str
+    first: str
+    last: str
+
+    def overlaps(self, other: "Trial") -> bool:
+        return self.symbol == other.symbol and self.first <= other.last and other.first <= self.last
 
 
 class Manifest(Settings, frozen=True):
@@ -50,8 +63,15 @@ class Manifest(Settings, frozen=True):
     inputs: dict[str, float]
     has_own_reward: bool
     versions: dict[str, str]
-    # A digest of each policy that has been tested on the test period, the latest last.
-    tested: tuple[str, ...] = ()
+    # Every test made in this folder, by earlier runs too.
+    trials: tuple[Trial, ...] = ()
+
+    @property
+    def identity(self) -> bytes:
+        """Equal for two commands that ask for the same run."""
+        digests = {name: table["sha256"] for name, table in self.tables.items()}
+        parts = self.settings, self.symbol, self.periods, self.inputs, self.has_own_reward, digests
+        return msgspec.json.encode(parts, order="sorted")
 
 
 @dataclass(frozen=True)
@@ -96,7 +116,7 @@ def plan_run(
     manifest = Manifest(
         settings=settings,
         symbol=venue.symbol,
-        clock=venue.clock,
+        clock=build(Clock, venue.clock),
         periods=periods,
         tables={name: describe_table(table) for name, table in tables.items()},
         inputs=dict(zip(inputs, sizes, strict=True)),

@@ -121,11 +121,12 @@ def _figures(outcome: Outcome) -> dict[str, float]:
 def _learning_curves(run: Run) -> Section:
     charts, kept = [], {}
     for label, curve in run.policy_record()["curves"].items():
-        losses = pd.DataFrame({"validation": curve["validation"]}, index=curve["steps"])
-        if label.startswith("Policy"):
-            charts.append(Chart(label, "line", -losses, "steps", "gain in reward over the start"))
+        series = {"validation": curve["validation"] or None, "training": curve["train"]}
+        losses = pd.DataFrame(series, curve["steps"], dtype=float).dropna(axis=1, how="all")
+        if label.startswith("Policy") and "validation" in losses:
+            gains = -losses[["validation"]]
+            charts.append(Chart(label, "line", gains, "steps", "gain in reward over the start"))
         else:
-            losses["training"] = pd.Series(curve["train"], losses.index, dtype=float)
             charts.append(Chart(label, "line", losses, "steps", "loss"))
         kept[f"{label}: step kept"] = f"{curve['best_step']:,} of {curve['steps'][-1]:,}"
     text = (

@@ -142,9 +142,7 @@ class Stages:
         )
         curves |= {label: history.to_dict() for label, history in training.run(store).items()}
 
-        steps = practice.play(
-            decider.actor.eval(), periods.evidence, self.policy_settings.pass_bars
-        )
+        steps = practice.play(decider.actor.eval(), periods.evidence)
         evidence = weigh_evidence(steps, practice.experience(steps).move)
         if isinstance(decider.actor, BandedActor):
             decider.actor.size.fill_(evidence.size)

@@ -47,14 +47,12 @@ class Test:
         return trade(self.venue, self.run.settings.limits, start, stop, decide)
 
     def result(self) -> Result:
-        """Each different policy that this folder has tested counts as a trial."""
         run = self.run
-        digest = run.policy_record()["digest"]
         settings = {**to_dict(run.settings), "account": self.venue.account, "symbol": run.symbol}
         return Result(
             self.outcome,
             title=f"{run.symbol.name} policy, {run.settings.model} encoder",
-            trials=len({*run.manifest.tested, digest}),
+            trials=run.count_trials(self.outcome.equity.index),
             sections=run_sections(self),
             extra_summary=run_summary(self),
             settings=settings,
@@ -75,9 +73,10 @@ def _read(decider: Decider, venue: Venue, span: Span, device: str | None) -> Rea
 
 def test_run(run: Run, device: str | None = None) -> Result:
     """Test the run's policy and save the results in its folder."""
-    result = Test(run, device=device).result()
-    digest = run.policy_record()["digest"]
-    run.update(tested=(*(each for each in run.manifest.tested if each != digest), digest))
+    test = Test(run, device=device)
+    trial = run.trial_on(test.outcome.equity.index)
+    run.update(trials=tuple(dict.fromkeys((*run.manifest.trials, trial))))
+    result = test.result()
     result.save(run.path)
     return result
 

@@ -11,7 +11,6 @@ from tests.deploy.export.runs import lively_run
 from tests.deploy.export.shim.compiler import compile_advisor
 from tests.deploy.export.shim.terminal import Terminal
 from tests.helpers import quick_bars
-from tests.models.conftest import tiny_gpt2  # noqa: F401
 
 
 @pytest.fixture(scope="session")
