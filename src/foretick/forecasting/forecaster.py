@@ -162,7 +162,7 @@ class Forecaster:
         description, shape = self.description, self.description.shape
         unseen = pd.Timestamp(description.fitted_to) + pd.Timedelta(microseconds=1)
         moment = unseen if start is None else parse_moment(start, "start")
-        if description.columns and moment < unseen:
+        if moment < unseen:
             raise SettingsError(
                 f"`start` is {moment}, but the forecaster has learned the rows up to "
                 f"{description.fitted_to}. Fit it to earlier rows, or start later."
