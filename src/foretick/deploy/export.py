@@ -1,4 +1,4 @@
-"""A run as an ONNX file and an Expert Advisor; a saved forecaster as an ONNX file."""
+"""A run as an ONNX file and an Expert Advisor; a forecaster as an ONNX file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from foretick.deploy.identity import standing
 from foretick.deploy.onnx_forecaster import CHECKED_WINDOWS, forecaster_graph
 from foretick.deploy.onnx_policy import policy_graph
 from foretick.errors import StorageError
+from foretick.forecasting.forecaster import Forecaster
 from foretick.forecasting.saved import NAME_IN_FOLDER
 from foretick.pipeline.folder import MANIFEST_FILE, Run
 from foretick.storage import PathLike
@@ -20,17 +21,23 @@ _UNFINISHED = ".unfinished-export"
 
 
 def export(
-    folder: PathLike, out: PathLike, *, overwrite: bool = False, inputs: Inputs | None = None
+    folder: PathLike | Forecaster,
+    out: PathLike,
+    *,
+    overwrite: bool = False,
+    inputs: Inputs | None = None,
 ) -> list[Path]:
     """Write a run as `policy.onnx` and an Expert Advisor, or a forecaster as `forecaster.onnx`.
 
     `inputs` are your own functions, if the run was trained with any. Nothing is written unless
     ONNX Runtime agrees with PyTorch. Gives the files written.
     """
+    if isinstance(folder, Forecaster):
+        return _export_forecaster(folder, Path(out), overwrite)
     source = Path(folder)
     is_run = (source / MANIFEST_FILE).is_file()
     if not is_run and (source.is_file() or (source / NAME_IN_FOLDER).is_file()):
-        return _export_forecaster(source, Path(out), overwrite)
+        return _export_forecaster(Forecaster.load(source, device="cpu"), Path(out), overwrite)
     return _export_run(Run.open(folder, inputs), Path(out), overwrite)
 
 
@@ -61,10 +68,10 @@ def _export_run(run: Run, out: Path, overwrite: bool) -> list[Path]:
     return files
 
 
-def _export_forecaster(source: Path, out: Path, overwrite: bool) -> list[Path]:
+def _export_forecaster(forecaster: Forecaster, out: Path, overwrite: bool) -> list[Path]:
     files = [out / FORECASTER_FILE]
     _claim(files, overwrite)
-    model = forecaster_graph(source)
+    model = forecaster_graph(forecaster)
     storage.write_bytes(files[0], model.SerializeToString())
     progress.say(f"Wrote {files[0]}, checked against PyTorch on {CHECKED_WINDOWS} random windows.")
     for side, values in (("Input", model.graph.input), ("Output", model.graph.output)):

@@ -1,7 +1,8 @@
-"""A saved forecaster as an ONNX file, checked against torch."""
+"""A forecaster as an ONNX file, checked against torch."""
 
 import json
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -9,10 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from foretick.deploy.onnx_graph import ExportError, Feed, load, trace
+from foretick.forecasting.forecaster import Forecaster
 from foretick.forecasting.predictor import Predictor
-from foretick.forecasting.saved import read_forecaster
 from foretick.market.timeframes import HOUR
-from foretick.storage import PathLike
 
 CHECKED_WINDOWS = 32
 # In standard deviations of a column. One window may miss it, where rounding tips a threshold.
@@ -32,9 +32,9 @@ class _OneWindow(nn.Module):
 
 
 @torch.no_grad()
-def forecaster_graph(path: PathLike) -> onnx.ModelProto:
+def forecaster_graph(forecaster: Forecaster) -> onnx.ModelProto:
     """Raises `ExportError` unless ONNX Runtime forecasts as torch does."""
-    description, predictor = read_forecaster(path)
+    description, predictor = forecaster.description, deepcopy(forecaster.predictor).cpu()
     feeds = list(_random_feeds(predictor, takes_units=not description.columns))
     module = _OneWindow(predictor, list(feeds[0])).eval()
     model = trace(module, feeds[0], ["forecast"])
@@ -47,7 +47,7 @@ def forecaster_graph(path: PathLike) -> onnx.ModelProto:
         misses += not (np.abs(forecast(feed)[0] - expected.numpy()) <= _TOLERANCE * scale).all()
     if misses > 1:
         raise ExportError(
-            f"ONNX Runtime and PyTorch disagree on {misses} of {len(feeds)} forecasts by {path}, "
+            f"ONNX Runtime and PyTorch disagree on {misses} of {len(feeds)} forecasts, "
             "so nothing was exported. Upgrade onnxruntime, or fit another --model."
         )
     return model

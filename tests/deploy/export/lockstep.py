@@ -41,6 +41,7 @@ def assert_same_trading(terminal, limits, span, decide, restart_every=None):
 
         where = f"bar {bar}: {terminal.chart}"
         assert terminal.deals == list(sent["lots"][sent["bar"] == bar]), where
+        assert "did not go through" not in where
         if not np.isnan(accounts.orders[0, 0]):
             assert all([each.sl, each.tp] == levels for each in terminal.tickets.values()), where
         if terminal.feed is not None:

@@ -4,9 +4,12 @@ import json
 
 import torch
 
+from foretick.deploy.identity import magic_number
 from foretick.pipeline.folder import POLICY, POLICY_FILE, Run
 from foretick.pipeline.run import trained
 from foretick.training.device import seeded
+
+MAGIC = magic_number("EURUSD", "H1")
 
 
 def lively_run(bars, folder, verdict="no-evidence", inputs=None, **flags):

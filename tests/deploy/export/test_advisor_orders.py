@@ -2,10 +2,9 @@
 
 import pytest
 
-from foretick.deploy.identity import magic_number
+from tests.deploy.export.runs import MAGIC
 from tests.deploy.export.shim.broker import DEAL, DONE, INVALID_STOPS, KILLED, Ticket
 
-MAGIC = magic_number("EURUSD", "H1")
 TRADE, TRANSFER = 1, 2
 REQUOTE, PLACED, PARTIAL, TIMEOUT, CLOSED, NO_MONEY = 10004, 10008, 10010, 10012, 10018, 10019
 

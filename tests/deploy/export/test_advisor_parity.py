@@ -8,9 +8,12 @@ from foretick.agent.periods import Span
 from foretick.market.clock import Clock
 from foretick.market.timeframes import epoch_seconds
 from foretick.pipeline.testing import deciding
+from foretick.trading.planner import Guard, Position, Quote, plan_deals, plan_order, ticket_share
 from foretick.trading.settings import Limits
-from foretick.trading.terms import Event
+from foretick.trading.terms import Event, caps_of, tidy
 from tests.deploy.export.lockstep import assert_same_trading
+from tests.deploy.export.runs import MAGIC
+from tests.deploy.export.shim.broker import Ticket
 
 both_accounts = pytest.mark.parametrize("hedging", [False, True], ids=["netting", "hedging"])
 
@@ -84,6 +87,42 @@ def test_loss_limits_close_and_halt_across_restarts(lively, attach, venue_with, 
     seen = assert_same_trading(terminal, limits, first_bars(lively, 200), decide, restart_every=7)
     assert seen[Event.HALTED_BY_LOSS] > 10
     assert any("Halted by the limit on" in line for line in terminal.journal)
+
+
+def planned(decision, tickets, quote, contract, caps):
+    """The order and the signed deals that Python's planner makes of a decision."""
+    lots = tidy(sum(each.lots for each in tickets))
+    entry = sum(each.lots * each.price for each in tickets) / lots
+    held = Position(lots, entry, tickets[0].sl, tickets[0].tp)
+    order = plan_order(decision, held, quote, contract, caps, Guard())
+    to_close, to_open = plan_deals(order.lots, lots, contract)
+    deals = []
+    for each in tickets:
+        share = ticket_share(abs(each.lots), to_close, contract)
+        to_close = tidy(to_close - share)
+        deals.append(-np.sign(lots) * share)
+    return order, [deal for deal in (*deals, np.sign(order.lots) * to_open) if deal]
+
+
+def test_from_any_position_it_plans_what_python_plans(attach, venue_with):
+    venue = venue_with({"stops_level": 100, "volume_min": 0.05}, hedging=True)
+    limits, random = Limits(risk=0.2, max_lots=0.7), np.random.default_rng(0)
+    terminal, caps = attach(venue, **inputs_of(limits)).start(), caps_of(limits, venue.contract)
+    for bar in range(1000, 1800):
+        terminal.go_to(bar)
+        side, entry = random.choice([-1, 1]), terminal.bid + random.normal(0, 0.001)
+        stop = round(terminal.bid - side * random.uniform(0.0002, 0.006), 5) * (bar % 9 > 0)
+        terminal.tickets.clear()
+        for steps in random.integers(5, 25, random.integers(1, 4)):
+            terminal.add(Ticket(side * steps / 100, entry, terminal.now, MAGIC, stop))
+        decision = side * random.uniform(-0.1, 0.9), *random.uniform(0, 0.006, 2)
+        quote = Quote(terminal.bid, terminal.ask(), 100_000, terminal.get("ACCOUNT_EQUITY"))
+        order, deals = planned(decision, [*terminal.tickets.values()], quote, venue.contract, caps)
+        terminal.script = lambda fields, decision=decision: decision
+        terminal.tick()
+        assert terminal.deals == deals, terminal.chart
+        assert "did not go through" not in terminal.chart
+        assert all((each.sl, each.tp) == order[1:3] for each in terminal.tickets.values())
 
 
 def test_a_wide_spread_stops_opening_but_not_closing(lively, attach, venue_with):

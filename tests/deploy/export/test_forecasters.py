@@ -58,8 +58,8 @@ def test_a_forecaster_of_any_series_takes_that_seriess_units(table, tmp_path):
 
 
 def test_known_covariates_are_an_input(table, tmp_path):
-    fitted(table, tmp_path, "tide", covariates=["price"])
-    (file,) = foretick.export(tmp_path, tmp_path / "out")
+    forecaster = fitted(table, tmp_path, "tide", covariates=["price"])
+    (file,) = foretick.export(forecaster, tmp_path / "out")
     assert "covariates" in [each.name for each in onnx.load(file).graph.input]
 
 
