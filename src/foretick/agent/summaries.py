@@ -17,7 +17,7 @@ SUMMARY_BARS = LAGS + _SIZE_BARS + 1
 
 _SPANS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 # A plain move forgets at once, so near spans differ more; these include traders' round numbers.
-_MOVE_SPANS = (2, 3, 4, 5, 6, 8, 10, 12, 14, 17, 20, 24, 30, 36, 48, 60, 72, 96, 120, 160, 200, 256)
+_MOVE_SPANS = (*range(2, 11), 12, 14, 17, 20, 24, 30, 36, 48, 60, 72, 96, 120, 160, 200, 256)
 _CHANNELS = (6, 12, 24, 48, 96, 192)
 _CROSSINGS = ((5, 20), (10, 50), (25, 100), (50, 200))
 _EARLIER = ((6, 6), (24, 6), (48, 6), (24, 24), (96, 24))
