@@ -82,7 +82,7 @@ def double_dqn(bars: pd.DataFrame, test: int, seed: int) -> pd.DataFrame:
 
 
 def banded_ridge(bars: pd.DataFrame, test: int, seed: int) -> pd.DataFrame:
-    """Ridge on the last 256 moves; penalty and band are chosen on the last fifth before the test."""
+    """Ridge on the last 256 moves; the last fifth before the test picks penalty and band."""
     size = _size(bars).shift().bfill().to_numpy().clip(1e-6)
     moves = np.clip((bars["close"] - bars["open"]).to_numpy() / size, -5, 5)
     lags = np.lib.stride_tricks.sliding_window_view(np.r_[np.zeros(256), moves[:-1]], 256)

@@ -29,7 +29,7 @@ class Reading(NamedTuple):
     latent: Float[Tensor, "rows tokens width"]
 
     def at(self, rows: Tensor | slice) -> Self:
-        return self._make(field[rows] for field in self)
+        return type(self)(*(field[rows] for field in self))
 
     def chunks(self) -> Iterator[Self]:
         return (self.at(slice(row, row + CHUNK)) for row in range(0, len(self.time), CHUNK))

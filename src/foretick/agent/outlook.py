@@ -37,10 +37,10 @@ class View(NamedTuple):
     latent: Float[Tensor, "rows tokens width"]
 
     def at(self, rows: Tensor | slice) -> Self:
-        return self._make(field[rows] for field in self)
+        return type(self)(*(field[rows] for field in self))
 
     def to(self, device: torch.device) -> Self:
-        return self._make(field.to(device) for field in self)
+        return type(self)(*(field.to(device) for field in self))
 
 
 def history_needed(settings: EncoderSettings) -> int:

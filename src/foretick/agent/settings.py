@@ -120,7 +120,8 @@ def preset_layer(model: str, preset: str | None) -> dict[str, Any]:
     layer: dict[str, Any] = {"encoder": {}, "policy": {"recipe": _POLICY_RECIPE}}
     if model != NO_ENCODER:
         sizes = preset_of(model, preset)
-        encoder = {"config": sizes.config, "recipe": merge(sizes.recipe, _ENCODER_RECIPE)}
+        recipe = merge(sizes.recipe, _ENCODER_RECIPE)
+        encoder: dict[str, Any] = {"config": sizes.config, "recipe": recipe}
         if preset in ("paper", "article"):
             encoder |= {"lookback": sizes.lookback, "recipe": sizes.recipe}
         layer = merge(layer, {"encoder": encoder})

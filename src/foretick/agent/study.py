@@ -58,7 +58,7 @@ class Study(nn.Module):
         return surprise + dislike + unlikeness + penalty
 
     def follow_critic(self) -> None:
-        slow, quick = list(self.slow_critic.parameters()), list(self.critic.parameters())
+        slow, quick = tuple(self.slow_critic.parameters()), tuple(self.critic.parameters())
         torch._foreach_lerp_(slow, quick, self.settings.target_rate)
 
     def _unlikeness(self, action: Action, batch: Lessons) -> Tensor:

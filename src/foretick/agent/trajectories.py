@@ -33,7 +33,7 @@ class Trajectories(NamedTuple):
     change: Float[Tensor, " steps"]
 
     def at(self, rows: Tensor) -> Self:
-        return self._make(field[rows] for field in self)
+        return type(self)(*(field[rows] for field in self))
 
     def of(self, source: Source) -> Self:
         return self.at(self.source == source)

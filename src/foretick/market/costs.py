@@ -88,7 +88,8 @@ def _modelled_spreads(
         true_spread = np.where(column > 0, column, symbol.usual_spread or 0) * symbol.point
         quoted = np.r_[true_spread[:1], true_spread[:-1]]
         paid = np.maximum(quoted, true_spread)
-        return [quoted, paid, true_spread, true_spread], "Spread: the synthetic market's own (assumed)"
+        line = "Spread: the synthetic market's own (assumed)"
+        return [quoted, paid, true_spread, true_spread], line
     if symbol.usual_spread is not None:
         floor_points, floor_share = float(symbol.usual_spread), 0.0
         floor = f"{floor_points:g} points"

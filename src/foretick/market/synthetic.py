@@ -94,7 +94,8 @@ def _generate(kind: str, bars: int, strength: float, seed: int) -> SyntheticMark
 
     signal_of = KINDS[kind]
     past = Past(recent_size=TYPICAL_VOLATILITY, usual_size=TYPICAL_VOLATILITY)
-    drift, price = [], math.log(FIRST_PRICE)
+    drift: list[float] = []
+    price = math.log(FIRST_PRICE)
     columns = (times.hour, volatility, shocks, volume, *reaches)
     for hour, deviation, shock, traded, up, down in zip(
         *(column.tolist() for column in columns), strict=True

@@ -154,7 +154,7 @@ class Run:
 
     @cached_property
     def venue(self) -> Venue:
-        extras = {name: self.table(name) for name in ("convert", "finer")}
+        extras: dict[str, Any] = {name: self.table(name) for name in ("convert", "finer")}
         return build_venue(
             self.bars, self.symbol, self.settings.account, clock=self.clock, **extras
         )

@@ -103,7 +103,7 @@ def plan_run(
     tables |= {
         k: as_bars(v) for k, v in {"convert": convert, "finer": finer}.items() if v is not None
     }
-    extras = {name: tables.get(name) for name in ("convert", "finer")}
+    extras: dict[str, Any] = {name: tables.get(name) for name in ("convert", "finer")}
     venue = build_venue(frame, resolve_symbol(symbol, frame), settings.account, **extras)
     _check_movement(frame, periods.known)
     _check_deposit(venue, settings, periods.known)

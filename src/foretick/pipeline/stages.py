@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from foretick import progress
@@ -43,10 +43,9 @@ class Stages:
     def __init__(self, run: Run, device: str | None = None, reward: Reward | None = None) -> None:
         self.run, self.device, self.reward = run, pick_device(device), reward
         self.periods, settings = run.periods, run.settings
-        self.encoder_settings, self.policy_settings = (
-            msgspec.structs.replace(group, recipe=group.recipe.capped(settings.steps))
-            for group in (settings.encoder, settings.policy)
-        )
+        encoder, policy = settings.encoder, settings.policy
+        self.encoder_settings = replace(encoder, recipe=encoder.recipe.capped(settings.steps))
+        self.policy_settings = replace(policy, recipe=policy.recipe.capped(settings.steps))
         self.times, self.bars = torch.tensor(run.venue.server_seconds), bar_tensor(run.bars)
         # Limits on losses would end a pass early, and teach nothing.
         self.limits, self.venue = Limits(risk=settings.limits.risk), run.venue
