@@ -6,7 +6,6 @@ python -m benchmarks.accuracy run --model psformer --set ETTh1 --workers 4 --bud
 
 import json
 import multiprocessing
-import platform
 import time
 import traceback
 from pathlib import Path
@@ -15,15 +14,17 @@ from typing import NamedTuple
 import click
 
 from benchmarks.accuracy_cells import CELLS, SETS, ZERO_SHOT_SOURCES, Cell, Options, candidates
-from benchmarks.accuracy_tables import Record, accuracy_tables, cell_of
-from benchmarks.timing import data_folder
+from benchmarks.accuracy_tables import accuracy_tables, cell_of
+from benchmarks.records import RESULTS, Record, read_records
+from benchmarks.timing import data_folder, hardware
 
-RESULTS = Path(__file__).with_name("accuracy.jsonl")
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
 MARK = "<!-- From here on, written by `python -m benchmarks.accuracy table`. -->"
 MEASURED = ("validation_mse", "mse", "mae", "naive_mse", "naive_mae", "coverage", "seconds")
 
-results = click.option("--results", type=click.Path(path_type=Path), default=RESULTS)
+results = click.option(
+    "--results", type=click.Path(path_type=Path), default=RESULTS / "accuracy.jsonl"
+)
 
 
 class Job(NamedTuple):
@@ -33,11 +34,6 @@ class Job(NamedTuple):
     device: str | None
     threads: int
     workers: int
-
-
-def read_records(path: Path) -> list[Record]:
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return [json.loads(line) for line in lines]
 
 
 def measure(job: Job) -> Record | None:
@@ -67,12 +63,11 @@ def measure(job: Job) -> Record | None:
         # One failed cell must not cost the others their time on the GPU.
         click.echo(f"{cell} failed:\n{traceback.format_exc(limit=-4)}", err=True)
         return None
-    cpu = f"{platform.machine()} CPU, {job.threads} thread{'s' * (job.threads > 1)}"
     return {
         **cell._asdict(),
         "recipe": job.recipe,
         **{key: round(scores[key], 5) for key in MEASURED},
-        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+        "hardware": hardware(job.device),
         "workers": job.workers,
         "options": job.options,
     }

@@ -16,13 +16,12 @@ import pandas as pd
 
 import foretick
 from benchmarks.peer_learners import PEERS
-from benchmarks.records import Record, read_records, run_missing
+from benchmarks.records import RESULTS, Record, read_records, run_missing
 from benchmarks.timing import markdown_table
 from foretick.evidence.performance import daily_changes, sharpe
 from foretick.market.drifts import SET_ASIDE_KINDS
 from foretick.market.synthetic import BARS_A_YEAR, synthetic_market
 
-RESULTS = Path(__file__).with_name("results") / "proving_ground.jsonl"
 TEST = 4 * BARS_A_YEAR
 
 
@@ -40,8 +39,13 @@ def measure(learner: str, kind: str, level: float, seed: int, config: str | None
     decisions = result.decisions.reindex(tested.index)
     at_risk = (decisions["lots"] * (tested["open"] - decisions["stop_loss"])).abs() * 100_000
     budget_used = (at_risk / result.equity["equity"].shift() / 0.01).median()
+    daily = daily_changes(result.outcome)
     return {
-        "sharpe": round(sharpe(daily_changes(result.outcome)), 3),
+        "sharpe": round(sharpe(daily), 3),
+        # The oracle's stake is fixed; a policy's grows with its equity, and so do its swings.
+        "sharpe_of_returns": round(
+            sharpe(daily / (summary["deposit"] + daily.cumsum() - daily)), 3
+        ),
         "oracle": round(sharpe(oracle.groupby(oracle.index.normalize()).sum()), 3),
         "verdict": summary["verdict"],
         "trades": summary["trades"],
@@ -56,15 +60,15 @@ def tables(records: list[Record]) -> str:
     walks, frame = frame[frame["kind"] == "random-walk"], frame[frame["kind"] != "random-walk"]
     kinds, rows = list(frame["kind"].unique()), []
     for (level, learner), group in frame.groupby(["level", "learner"]):
-        sums = group.groupby("kind")[["sharpe", "oracle"]].sum()
+        sums = group.groupby("kind")[["sharpe", "sharpe_of_returns", "oracle"]].sum(min_count=1)
         shares = (sums["sharpe"] / sums["oracle"]).reindex(kinds)
+        by_returns = (sums["sharpe_of_returns"] / sums["oracle"]).mean()
         used = group["budget_used"].astype(float).median()
         edges = f"{(group['verdict'] == 'edge').sum()} of {len(group)}"
-        cells = [
-            f"{share:.0%}" if share == share else "" for share in (*shares, shares.mean(), used)
-        ]
+        figures = *shares, shares.mean(), by_returns, used
+        cells = ["" if np.isnan(share) else f"{share:.0%}" for share in figures]
         rows.append([f"{level:g}", learner, *cells, edges, f"{group['cpu_seconds'].median():.0f}"])
-    header = ["Level", "Learner", *kinds, "Mean", "Budget used", "`edge`", "CPU s"]
+    header = ["Level", "Learner", *kinds, "Mean", "By returns", "Budget used", "`edge`", "CPU s"]
     text = markdown_table(header, rows[::-1])
     if len(walks):
         text += (
@@ -83,7 +87,7 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
     parser.add_argument("--config", help="a TOML file of settings for foretick's agent")
     parser.add_argument("--workers", type=int, default=1)
-    parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--results", type=Path, default=RESULTS / "proving_ground.jsonl")
     parser.add_argument("--table", action="store_true", help="only print what is recorded")
     flags = parser.parse_args()
     jobs = [

@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
 
+RESULTS = Path(__file__).with_name("results")
 Record = dict[str, Any]
 
 

@@ -1,6 +1,7 @@
 """What the benchmarks share: timing, the reference data and Markdown tables."""
 
 import os
+import platform
 import statistics
 import sys
 import time
@@ -24,6 +25,17 @@ def data_folder() -> Path:
     if not folder:
         sys.exit("Set FORETICK_DATA to the folder of reference data.")
     return Path(folder)
+
+
+def hardware(device: str | None = None) -> str:
+    import torch
+
+    from foretick.training.device import pick_device
+
+    if (picked := pick_device(device)).type == "cuda":
+        return torch.cuda.get_device_name(picked)
+    threads = torch.get_num_threads()
+    return f"{platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}"
 
 
 def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

@@ -10,6 +10,7 @@ DRIFTS = {
     "one input": lambda inputs, lags, hour: inputs[:, 1],
     "a product": lambda inputs, lags, hour: inputs[:, 0].sign() * inputs[:, 4],
     "a stretch of lags": lambda inputs, lags, hour: lags[:, -40:-36].sum(1) / 2,
+    "a cycle": lambda inputs, lags, hour: lags @ torch.cos((LAGS - torch.arange(LAGS)) * 0.27) / 11,
     "hours": lambda inputs, lags, hour: 2.0 * ((hour >= 8) & (hour < 14)),
 }
 

@@ -74,9 +74,9 @@ class _Search:
         self.single_scores = torch.stack([block.scores for block in blocks]).sum(0)
         self.pair_norms = torch.stack([block.pair_norms for block in blocks]).sum(0)
         self.groups = [Group(members, self.single_gram) for members in _groups(basis)]
-        self.boxes = _lag_boxes()
+        self.shapes = torch.cat([_lag_boxes(), _lag_waves()], dim=1)
         lag_gram = self.single_gram[self.width :, self.width :]
-        self.box_norms = (lag_gram @ self.boxes * self.boxes).sum(0)
+        self.shape_norms = (lag_gram @ self.shapes * self.shapes).sum(0)
 
         self.pairs = torch.zeros(2, 0, dtype=torch.int64)
         self.weights = torch.zeros(_EFFECTS + len(self.groups), self.singles, dtype=torch.float64)
@@ -145,9 +145,9 @@ class _Search:
 
     def _sweep(self, gram: Tensor, scores: Tensor) -> None:
         """Refit each effect in turn to what the others leave."""
-        width, singles, boxes = self.width, self.singles, self.boxes.shape[1]
+        width, singles, shapes = self.width, self.singles, self.shapes.shape[1]
         diagonal = gram.diagonal()
-        norms = torch.cat([diagonal[:width], self.box_norms, diagonal[singles:]])
+        norms = torch.cat([diagonal[:width], self.shape_norms, diagonal[singles:]])
         for index, weights in enumerate(self.weights):
             weights.zero_()
             left = scores - gram @ self.weights.sum(0)
@@ -158,15 +158,17 @@ class _Search:
             prior = self._column_log_prior(self.usage.sum(0))
             log_priors = [
                 prior - 1.0,
-                torch.full((boxes,), 0.15 / boxes, dtype=torch.float64).log(),
+                torch.full((shapes,), 0.15 / shapes, dtype=torch.float64).log(),
                 prior[self.pairs].sum(0),
             ]
-            along = torch.cat([left[:width], left[width:singles] @ self.boxes, left[singles:]])
+            along = torch.cat([left[:width], left[width:singles] @ self.shapes, left[singles:]])
             found, chance = single_effect(along, norms, torch.cat(log_priors))
-            on_columns, on_boxes, on_pairs = found.split([width, boxes, self.pairs.shape[1]])
-            weights.copy_(torch.cat([on_columns, self.boxes @ on_boxes, on_pairs]))
+            on_columns, on_shapes, on_pairs = found.split([width, shapes, self.pairs.shape[1]])
+            weights.copy_(torch.cat([on_columns, self.shapes @ on_shapes, on_pairs]))
             self.usage[index] = chance[:width]
-            self.usage[index].index_add_(0, self.pairs.flatten(), chance[width + boxes :].repeat(2))
+            self.usage[index].index_add_(
+                0, self.pairs.flatten(), chance[width + shapes :].repeat(2)
+            )
 
 
 def _lag_boxes() -> Float[Tensor, "lags boxes"]:
@@ -178,6 +180,13 @@ def _lag_boxes() -> Float[Tensor, "lags boxes"]:
         for start in range(0, min(LAGS - length + 1, 128 * length), max(1, length // 4))
     ]
     return torch.stack(boxes, dim=1).double()
+
+
+def _lag_waves() -> Float[Tensor, "lags waves"]:
+    """Each carries a cycle of 4 bars or more on to the next bar, with a long or a short memory."""
+    distance = ages(LAGS)[:, None] + 1
+    waves = torch.cos(torch.pi * distance * torch.arange(2, LAGS // 2 + 1) / LAGS)
+    return torch.cat([waves, (waves * torch.exp(-distance / 80))[:, ::2]], dim=1)
 
 
 def _groups(basis: Basis) -> list[Tensor]:

@@ -68,7 +68,14 @@ _ON_CHANGES = {
 }
 _ON_LAGS = {f"momentum over {span} bars": _decay(span) for span in _SPANS[:-2]}
 # What a single bar can show; each is remembered for several lengths of time.
-_EVENTS = ("signed volume", "signed volume spikes", "large moves", "rises", "closes within the bar")
+_EVENTS = (
+    "signed volume",
+    "signed volume spikes",
+    "moves by excess volume",
+    "large moves",
+    "rises",
+    "closes within the bar",
+)
 _MEMORIES = {str(span): _decay(span) for span in (1, 4, 12)}
 _LEVELS = {str(span): _decay(span) for span in (1, 3, 8, 20, 48)}
 _LEVELS |= {"100": _box(100), "usual": _decay(400)}
@@ -195,6 +202,7 @@ def _events(bars: Tensor, scaled: Tensor) -> list[Tensor]:
     return [
         scaled.sign() * surge,
         scaled.sign() * (surge - 1.4).clamp(0, 0.6),
+        scaled * (surge.clamp_min(0.1).log() + 0.08),
         scaled * (scaled.abs() - 0.9).clamp(0, 0.4),
         scaled.sign(),
         (2 * closes - highs - lows).float() / span.clamp_min(1e-30),
