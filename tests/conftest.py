@@ -8,6 +8,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# The tests already run side by side; more threads would only get in each other's way.
+os.environ["OMP_NUM_THREADS"] = "1"
+
 GPT2_WIDTH = 16
 
 

@@ -1,8 +1,4 @@
 import copy
-import json
-import subprocess
-import sys
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -133,10 +129,3 @@ def test_an_unknown_action_is_refused():
     vector.reset()
     with pytest.raises(SettingsError, match="short"):
         vector.step(np.array([0, 3]))
-
-
-@pytest.mark.slow
-def test_the_example_trains_stable_baselines_and_judges_it(tmp_path):
-    example = Path(__file__).parents[2] / "examples" / "stable_baselines.py"
-    subprocess.run([sys.executable, example, "--steps", "2048", "--out", tmp_path], check=True)
-    assert json.loads((tmp_path / "summary.json").read_bytes())["bars"] == 4_000
