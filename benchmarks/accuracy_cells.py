@@ -72,7 +72,12 @@ PSFORMER_RECIPES = {
     "ETTh2": _HOURLY,
     "ETTm1": [("both", 2000, 3e-3), ("mae", 3000, 2e-3), ("both", 2000, 1e-3)],
     "ETTm2": [("both", 2000, 1e-3), ("mae", 2000, 2e-3), ("mse", 2000, 1e-3)],
-    "Exchange": [("mae", 1500, 2e-3), ("both", 1500, 5e-3), ("both", 600, 1e-3)],
+    "Exchange": [
+        ("mae", 1500, 2e-3),
+        ("both", 1500, 5e-3),
+        ("both", 600, 1e-3),
+        ("mae", 4000, 1e-3),
+    ],
     "Weather": [("both", 2500, 4e-3), ("mae", 4000, 2e-3), ("both", 2000, 1e-3)],
 }
 
@@ -111,6 +116,8 @@ def candidates(cell: Cell) -> dict[str, Options]:
         return _fedformer(cell)
     if cell.model == "tempo":
         return {"quick": _paper(600, 256, 3e-4, "both", checks=3, config={"blocks": 3})}
+    if cell.model == "auto":
+        return {"default": {}, "mae 1500": {"loss": "mae", "recipe": {"steps": 1500}}}
     return {"default": {}}
 
 

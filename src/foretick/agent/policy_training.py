@@ -80,10 +80,10 @@ class PolicyTraining:
         deals = deals.at(deals.bar.argsort(stable=True))
         lessons = self._lessons(deals, torch.ones(len(deals.bar)))
         learned = max(1, int(len(deals.bar) * (1 - _DEALS_HELD_OUT)))
-        held_out = _batch(lessons, slice(min(learned, len(deals.bar) - 1), None))
+        held_out = lessons.at(slice(min(learned, len(deals.bar) - 1), None))
         history = self._fit(
             study,
-            lambda rows: study.imitation_loss(_batch(lessons, rows)),
+            lambda rows: study.imitation_loss(lessons.at(rows)),
             "Imitation",
             samples=learned,
             seed=self.seed,
@@ -119,7 +119,7 @@ class PolicyTraining:
 
         history = self._fit(
             study,
-            lambda rows: study.loss(_batch(lessons, rows)),
+            lambda rows: study.loss(lessons.at(rows)),
             label,
             samples=len(examples),
             seed=seed,
@@ -190,7 +190,3 @@ class PolicyTraining:
             for bars in torch.arange(span.start, span.stop).split(512):
                 latent = study.latent_at(bars.to(self.device)).cpu()
                 self.practice.view.latent[bars - self.practice.span.start] = latent
-
-
-def _batch(lessons: Lessons, rows: Tensor | slice) -> Lessons:
-    return Lessons(*(field[rows] for field in lessons))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float, Int
@@ -22,6 +22,9 @@ class Lessons(NamedTuple):
     next_state: State
     # How much the actor should imitate the step's action.
     example: Float[Tensor, " steps"]
+
+    def at(self, rows: Tensor | slice) -> Self:
+        return type(self)(*(field[rows] for field in self))
 
 
 class Study(nn.Module):

@@ -11,10 +11,10 @@ from foretick.evidence.performance import daily_changes, drawdown_percent, sharp
 from foretick.evidence.verdict import Verdict, judge
 from foretick.market.bars import bar_seconds
 from foretick.pipeline.result import SYNTHETIC_WARNING, Result
-from foretick.report.content import Banner, Chart, Section
+from foretick.report.content import Chart, Section
 from foretick.report.page import render
 from foretick.report.statistics import labelled
-from foretick.report.trading import headline, scope
+from foretick.report.trading import headline, scope, verdict_banner
 from foretick.storage import TIME_FORMAT
 from foretick.trading.statistics import deal_statistics, equity_statistics, holding_times
 
@@ -91,14 +91,6 @@ class JoinedResult(Result):
 
     def report(self) -> str:
         summary = self.summary
-        banner = Banner(
-            summary["verdict_sentence"],
-            label=summary["verdict"],
-            figures=headline(summary),
-            subtitle=scope(summary),
-            synthetic=summary["synthetic"],
-            warning=summary["warning"] or "",
-        )
         symbols = Section(
             "Symbols",
             "Each symbol's seeds, averaged and judged alone. The best of several symbols looks "
@@ -113,7 +105,7 @@ class JoinedResult(Result):
         )
         statistics = Section("Statistics", "Of the mean account.", facts=labelled(summary))
         shown = [self._curves(), symbols, accounts, *self.sections, statistics]
-        return render(self.title, banner, shown)
+        return render(self.title, verdict_banner(summary), shown)
 
     def __repr__(self) -> str:
         summary = self.summary

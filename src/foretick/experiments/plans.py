@@ -1,7 +1,7 @@
 """Making one checked plan into many, and telling them apart."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -11,8 +11,6 @@ from foretick.market.bars import READING_KEYS
 from foretick.pipeline.plan import Plan, Trial
 from foretick.pipeline.settings import RunSettings
 from foretick.settings import build
-from foretick.storage import TIME_FORMAT
-from foretick.trading.venue import Venue, build_venue
 
 
 def replanning_flags(plan: Plan, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,28 +36,10 @@ def fingerprint(plan: Plan) -> str:
 
 def trial_of(policy: str, plan: Plan, start: int, stop: int) -> Trial:
     """A test of `policy` on the plan's bars from `start` up to `stop`."""
-    ends = plan.tables["bars"].index[[start, stop - 1]].strftime(TIME_FORMAT)
-    return Trial(policy, plan.manifest.symbol.name, *ends)
-
-
-def count_tries(own: Sequence[Trial], earlier: Sequence[Trial]) -> int:
-    """How many policies have been tested on any of the bars of `own`, itself included."""
-    return len({each.policy for each in (*earlier, *own) if any(map(each.overlaps, own))})
-
-
-def venue_of(plan: Plan) -> Venue:
-    manifest, tables = plan.manifest, plan.tables
-    return build_venue(
-        tables["bars"],
-        manifest.symbol,
-        manifest.settings.account,
-        convert=tables.get("convert"),
-        finer=tables.get("finer"),
-        clock=manifest.clock,
-    )
+    return Trial.on(policy, plan.manifest.symbol, plan.tables["bars"].index[start:stop])
 
 
 def announce_market(plan: Plan) -> None:
     """What was mended and assumed, before hours go into it."""
-    for line in (*plan.tables["bars"].attrs["notes"], *venue_of(plan).describe()):
+    for line in (*plan.tables["bars"].attrs["notes"], *plan.venue().describe()):
         progress.say(line)

@@ -14,7 +14,7 @@ from foretick.agent.policy_training import Reward
 from foretick.errors import DataError, SettingsError
 from foretick.experiments.joined import figure_table
 from foretick.experiments.merging import merge_bars
-from foretick.experiments.plans import changed, venue_of
+from foretick.experiments.plans import changed
 from foretick.experiments.record import follow, new_record, turn_figures
 from foretick.experiments.workers import one_thread
 from foretick.market.bars import as_bars
@@ -121,7 +121,7 @@ def _with_history(plan: Plan, old: Run, device: str | None) -> Plan:
 
 
 def _extended_record(plan: Plan, old: Run, device: str | None) -> pd.DataFrame:
-    venue, earlier = venue_of(plan), old.table(RECORD)
+    venue, earlier = plan.venue(), old.table(RECORD)
     span, digest = Span(old.periods.test.start, len(venue.bars)), old.policy_record()["digest"]
     with one_thread():
         record = new_record(venue, old.settings.limits, [(old, span)], device, earlier)

@@ -19,17 +19,15 @@ from foretick.experiments.jobs import RECORD_FILE, Jobs, device_for, hired, trad
 from foretick.experiments.joined import JoinedResult, figure_table
 from foretick.experiments.plans import (
     announce_market,
-    count_tries,
     fingerprint,
     trial_of,
-    venue_of,
     with_seed,
 )
 from foretick.experiments.record import turn_figures
 from foretick.market.bars import bar_seconds, timeframe_name
 from foretick.pipeline.backtest import Table
 from foretick.pipeline.folder import POLICY_FILE, Run
-from foretick.pipeline.plan import Plan, Trial
+from foretick.pipeline.plan import Plan, Trial, count_tries
 from foretick.pipeline.result import Result
 from foretick.report.content import Chart, Section
 from foretick.settings import to_dict
@@ -146,7 +144,7 @@ def _per_file(
 def _check_joinable(tracks: Sequence[Track]) -> None:
     names, currencies = set(), {}
     for track in tracks:
-        venue = venue_of(track.plans[0])
+        venue = track.plans[0].venue()
         if track.name.lower() in names:
             raise SettingsError(
                 f"Two files hold {venue.symbol.name} on the same timeframe. Give each symbol "

@@ -21,12 +21,12 @@ from foretick.agent.outlook import Outlook, history_needed
 from foretick.agent.sizing import Terms, terms_of
 from foretick.errors import SettingsError, StorageError
 from foretick.market.bars import bar_seconds
-from foretick.pipeline.plan import Manifest, Plan, Trial, describe_table
+from foretick.pipeline.plan import Manifest, Plan, Trial, count_tries, describe_table
 from foretick.pipeline.result import RESULT_FILES, claim_folder
 from foretick.pipeline.settings import RunSettings
 from foretick.settings import build, to_dict
 from foretick.storage import Format, PathLike
-from foretick.trading.venue import Venue, build_venue
+from foretick.trading.venue import Venue
 from foretick.training.device import seeded
 
 RUN = Format("run", 1)
@@ -154,10 +154,8 @@ class Run:
 
     @cached_property
     def venue(self) -> Venue:
-        extras: dict[str, Any] = {name: self.table(name) for name in ("convert", "finer")}
-        return build_venue(
-            self.bars, self.symbol, self.settings.account, clock=self.clock, **extras
-        )
+        extras = {name: self.table(name) for name in ("convert", "finer")}
+        return Plan(self.manifest, {"bars": self.bars, **extras}).venue()
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -203,13 +201,11 @@ class Run:
 
     def trial_on(self, stamps: pd.DatetimeIndex) -> Trial:
         """The present policy's test on the bars with these stamps."""
-        ends = stamps[[0, -1]].strftime(storage.TIME_FORMAT)
-        return Trial(self.policy_record()["digest"], self.symbol.name, *ends)
+        return Trial.on(self.policy_record()["digest"], self.symbol, stamps)
 
     def count_trials(self, stamps: pd.DatetimeIndex) -> int:
         """How many policies this folder has tested on these dates, the present one included."""
-        trial = self.trial_on(stamps)
-        return len({each.policy for each in (*self.manifest.trials, trial) if each.overlaps(trial)})
+        return count_tries([self.trial_on(stamps)], self.manifest.trials)
 
     def clear_checkpoints(self) -> None:
         shutil.rmtree(self.checkpoints, ignore_errors=True)

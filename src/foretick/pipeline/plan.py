@@ -26,7 +26,7 @@ from foretick.market.symbols import Symbol, resolve_symbol
 from foretick.pipeline.backtest import Table, tested_range
 from foretick.pipeline.settings import RunSettings, run_settings
 from foretick.settings import Settings, build
-from foretick.storage import PathLike
+from foretick.storage import TIME_FORMAT, PathLike
 from foretick.trading.deal_layout import lay_deals
 from foretick.trading.venue import Venue, build_venue
 
@@ -46,8 +46,17 @@ class Trial(Settings, frozen=True):
     first: str
     last: str
 
+    @classmethod
+    def on(cls, policy: str, symbol: Symbol, stamps: pd.DatetimeIndex) -> "Trial":
+        return cls(policy, symbol.name, *stamps[[0, -1]].strftime(TIME_FORMAT))
+
     def overlaps(self, other: "Trial") -> bool:
         return self.symbol == other.symbol and self.first <= other.last and other.first <= self.last
+
+
+def count_tries(own: Sequence[Trial], earlier: Sequence[Trial]) -> int:
+    """How many policies have been tested on any of the bars of `own`, itself included."""
+    return len({each.policy for each in (*earlier, *own) if any(map(each.overlaps, own))})
 
 
 class Manifest(Settings, frozen=True):
@@ -78,6 +87,17 @@ class Manifest(Settings, frozen=True):
 class Plan:
     manifest: Manifest
     tables: Mapping[str, pd.DataFrame]
+
+    def venue(self) -> Venue:
+        manifest, tables = self.manifest, self.tables
+        return build_venue(
+            tables["bars"],
+            manifest.symbol,
+            manifest.settings.account,
+            convert=tables.get("convert"),
+            finer=tables.get("finer"),
+            clock=manifest.clock,
+        )
 
 
 def plan_run(

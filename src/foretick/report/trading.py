@@ -24,18 +24,10 @@ def trading_report(
     settings: Mapping[str, Any],
 ) -> str:
     """`sections` go between the results and the description of data and settings."""
-    banner = Banner(
-        summary["verdict_sentence"],
-        label=summary["verdict"],
-        figures=headline(summary),
-        subtitle=scope(summary),
-        synthetic=summary["synthetic"],
-        warning=summary["warning"] or "",
-    )
     about_trades = (_luck, _candles, _costs, _calendar) if summary["trades"] else ()
     return render(
         title,
-        banner,
+        verdict_banner(summary),
         [
             _equity(findings),
             *(section(findings) for section in about_trades),
@@ -44,6 +36,17 @@ def trading_report(
             _data(findings),
             Section("Settings", facts=dict(_flat(settings))),
         ],
+    )
+
+
+def verdict_banner(summary: Mapping[str, Any]) -> Banner:
+    return Banner(
+        summary["verdict_sentence"],
+        label=summary["verdict"],
+        figures=headline(summary),
+        subtitle=scope(summary),
+        synthetic=summary["synthetic"],
+        warning=summary["warning"] or "",
     )
 
 
