@@ -64,6 +64,12 @@ def test_without_evidence_the_policy_trades_the_minimum_lot_sparingly(quick_run)
 
 
 @pytest.mark.slow
+def test_a_long_rise_in_training_does_not_leave_a_policy_that_never_enters(data):
+    bars = data / "bars" / "USA500_H1.csv.gz"
+    assert foretick.run(bars, timeframe="H4", model="none", **QUICK).summary["trades"] >= 30
+
+
+@pytest.mark.slow
 def test_the_critic_teaches_the_actor_a_users_own_reward():
     def likes_shorts(step):
         return -step.lots / step.lots.abs().max()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 
 from foretick.agent.basis import Basis
@@ -18,17 +18,31 @@ _SEARCHES = 3
 _SWEEPS = 4
 _NEW_PAIRS = 120
 _KEPT_PAIRS = 120
-_CHUNK = 8192
+PAIRS = _KEPT_PAIRS + _NEW_PAIRS
+_CHUNK = 2048
 
 
 class Drift(NamedTuple):
-    """The forecast is `columns' pairs columns + lags' lag_weights`."""
+    """A weighted sum of the basis columns, the lags, and the products of some pairs of columns."""
 
-    pairs: Float[Tensor, "width width"]
+    column_weights: Float[Tensor, " width"]
     lag_weights: Float[Tensor, " lags"]
+    pair_weights: Float[Tensor, " pairs"]
+    pairs: Int[Tensor, "2 pairs"]
 
     def __call__(self, columns: Tensor, lags: Tensor) -> Float[Tensor, " rows"]:
-        return (columns @ self.pairs * columns).sum(1) + lags @ self.lag_weights
+        singles = columns @ self.column_weights + lags @ self.lag_weights
+        return singles + _products(columns, self.pairs) @ self.pair_weights
+
+
+def mean_drift(drifts: list[Drift]) -> Drift:
+    by_column, by_lag, by_pair, pairs = zip(*drifts, strict=True)
+    columns, lags = (torch.stack(each).mean(0) for each in (by_column, by_lag))
+    return Drift(columns, lags, torch.cat(by_pair) / len(drifts), torch.cat(pairs, 1))
+
+
+def _products(columns: Tensor, pairs: Tensor) -> Float[Tensor, "rows pairs"]:
+    return columns.index_select(1, pairs[0]) * columns.index_select(1, pairs[1])
 
 
 @dataclass
@@ -92,11 +106,8 @@ class _Search:
         return self._drift()
 
     def _drift(self) -> Drift:
-        weights = self.weights.sum(0).float()
-        pairs = torch.zeros(self.width, self.width)
-        pairs[0] = weights[: self.width]
-        pairs[self.pairs[0], self.pairs[1]] = weights[self.singles :]
-        return Drift(pairs, weights[self.width : self.singles])
+        columns, lags, pairs = self.weights.sum(0).float().tensor_split([self.width, self.singles])
+        return Drift(columns, lags, pairs, self.pairs)
 
     def _renew_pairs(self) -> None:
         """Keep the pairs that matter, and add those that best match what is left unexplained."""
@@ -112,7 +123,7 @@ class _Search:
         for block in self.blocks:
             for columns, lags, weight, target in block.chunks():
                 left = (target - drift(columns, lags))[:, None] * weight
-                scores += (columns * left).T @ columns
+                scores.addmm_((columns * left).T, columns)
         prior = self._column_log_prior(self.usage.sum(0))
         promise = scores.square() / self.pair_norms.clamp_min(1e-9) / 2 + prior + prior[:, None]
         is_new = torch.ones_like(promise, dtype=torch.bool).triu()
@@ -128,7 +139,7 @@ class _Search:
         sums = torch.zeros(self.pairs.shape[1], self.weights.shape[1] + 1, dtype=torch.float64)
         for block in self.blocks:
             for columns, lags, weight, target in block.chunks():
-                products = columns[:, self.pairs[0]] * columns[:, self.pairs[1]] * weight
+                products = _products(columns, self.pairs) * weight
                 parts = (columns, lags, products, target[:, None])
                 sums += torch.cat([products.T @ part for part in parts], 1)
         top = torch.cat([self.single_gram, sums[:, : self.singles].T], 1)

@@ -10,21 +10,22 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from foretick import progress
-from foretick.agent.drift_search import Block, Drift, search_drift
+from foretick.agent.drift_search import Block, Drift, mean_drift, search_drift
 from foretick.agent.effects import single_effect
 from foretick.agent.encoder import NEXT_MOVE
-from foretick.agent.heads import CHUNK, Heads, Reading, dearness
+from foretick.agent.heads import CHUNK, FOLDS, Heads, Reading, dearness
 from foretick.agent.periods import Span
 from foretick.agent.sizing import ENTRY
 from foretick.market.band import hold_in_band, net_gains
 from foretick.trading.venue import Venue
 
-FOLDS = 5
 # Moves are squashed at this many deviations, which learns faster under fat tails.
 _SQUASH = 1.5
 # The share of bars on which the rule aims at less than its full position.
 _UNSATURATED = 0.92
 _BANDS = (0, 0.02, 0.05, 0.08, 0.12, 0.17, 0.23, 0.3, 0.4, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2)
+# A wider band can look good by entering a trend once, but a stop would leave it flat for good.
+_WIDE = 0.8
 # A band is trusted once it has earned this many standard errors.
 _PROOF = 2.0
 # Without proof, the rule takes the widest band that still turns round once in so many bars.
@@ -98,10 +99,9 @@ def fit_heads(heads: Heads, reading: Reading, truth: Truth, unseen_from: int) ->
     payoff = (aim * move * weight)[trusted].sum() / (aim * volatility)[trusted].square().sum()
     heads.payoff.copy_(payoff.nan_to_num().clamp_min(_LEAST_PAYOFF))
     width = dearness(cost, heads.usual_cost)
-    band = _proven_band(*(each[trusted] for each in (aim, width, move, cost)))
-    heads.band.fill_(
-        _sparing_band(by_fold.mean(0) / heads.full_aim, width) if band is None else band
-    )
+    sparing = _sparing_band(by_fold.mean(0) / heads.full_aim, width)
+    band = _proven_band(max(sparing, _WIDE), *(each[trusted] for each in (aim, width, move, cost)))
+    heads.band.fill_(sparing if band is None else band)
     return aim
 
 
@@ -123,8 +123,8 @@ def _cross_fit(blocks: list[Block], heads: Heads) -> list[Drift]:
         for left_out in blocks:
             drifts.append(search_drift([b for b in blocks if b is not left_out], heads.basis))
             advance(1)
-    heads.pairs.copy_(torch.stack([drift.pairs for drift in drifts]).mean(0))
-    heads.lag_weights.copy_(torch.stack([drift.lag_weights for drift in drifts]).mean(0))
+    for kept, found in zip(heads.drift, mean_drift(drifts), strict=True):
+        kept.copy_(found)
     return drifts
 
 
@@ -142,14 +142,14 @@ def _full_aim(forecast: Tensor) -> Tensor:
     return torch.maximum(usual, 0.6 * weighted.float()).clamp_min(1e-20)
 
 
-def _proven_band(*series: Tensor) -> float | None:
+def _proven_band(widest: float, *series: Tensor) -> float | None:
     """The band with the best record after costs, if that record is more than luck."""
     aim, width, move, cost = (each.double().numpy() for each in series)
 
     def record(band: float) -> float:
         return t_statistic(net_gains(hold_in_band(aim, band * width, 1.0), move, cost))
 
-    best = max(_BANDS, key=record)
+    best = max((band for band in _BANDS if band <= widest), key=record)
     return best if record(best) > _PROOF else None
 
 

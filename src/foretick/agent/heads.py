@@ -8,11 +8,13 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from foretick.agent.basis import Basis
-from foretick.agent.drift_search import Drift
+from foretick.agent.drift_search import PAIRS, Drift
 from foretick.agent.encoder import FORECASTS, NEXT_MOVE
 from foretick.agent.summaries import LAGS
 
 CHUNK = 4096
+# The drift is the mean of so many fits, each of which left one stretch of the bars out.
+FOLDS = 5
 
 
 class Reading(NamedTuple):
@@ -39,8 +41,6 @@ class Heads(nn.Module):
     forecast_centre: Tensor
     forecast_scale: Tensor
     volatility_weights: Tensor
-    pairs: Tensor
-    lag_weights: Tensor
     encoder_weight: Tensor
     # The forecast at which the rule holds its full position.
     full_aim: Tensor
@@ -57,18 +57,24 @@ class Heads(nn.Module):
             "forecast_centre": (FORECASTS,),
             "forecast_scale": (FORECASTS,),
             "volatility_weights": (1 + states + 24 + FORECASTS,),
-            "pairs": (basis.width, basis.width),
+            "column_weights": (basis.width,),
             "lag_weights": (LAGS,),
+            "pair_weights": (FOLDS * PAIRS,),
             **dict.fromkeys(("encoder_weight", "full_aim", "payoff", "band", "usual_cost"), ()),
         }
         for name, size in sizes.items():
             self.register_buffer(name, torch.zeros(size))
+        self.register_buffer("pairs", torch.zeros(2, FOLDS * PAIRS, dtype=torch.int64))
+
+    @property
+    def drift(self) -> Drift:
+        return Drift(*(getattr(self, name) for name in Drift._fields))
 
     def forward(self, reading: Reading) -> tuple[Float[Tensor, " rows"], Float[Tensor, " rows"]]:
         """The volatility and the aim of a `View`."""
         columns = self.basis(reading.inputs, reading.week_hour)
         volatility = self.volatility(reading, columns)
-        drift = Drift(self.pairs, self.lag_weights)(columns, reading.lags.float())
+        drift = self.drift(columns, reading.lags.float())
         drift = drift + self.encoder_weight * self.from_encoder(reading)[:, NEXT_MOVE]
         return volatility, drift / volatility / self.full_aim
 
