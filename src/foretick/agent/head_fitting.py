@@ -28,8 +28,8 @@ _BANDS = (0, 0.02, 0.05, 0.08, 0.12, 0.17, 0.23, 0.3, 0.4, 0.5, 0.65, 0.8, 1, 1.
 _WIDE = 0.8
 # A band is trusted once it has earned this many standard errors.
 _PROOF = 2.0
-# Without proof, the rule takes the widest band that still turns round once in so many bars.
-_SPARING_BARS = 100
+# Without proof, the rule takes the narrowest band that enters at most once in so many bars.
+_SPARING_BARS = 60
 _LEAST_PAYOFF = 0.01
 
 
@@ -48,7 +48,7 @@ def truth_of(venue: Venue, span: Span) -> Truth:
     spread = venue.costs.quoted[reach]
     middle = venue.bars["open"].to_numpy()[reach] + spread / 2
     cost = spread[:-1] / 2 + venue.costs.commission / venue.price_value[span.rows]
-    is_steady = np.maximum(spread[1:], spread[:-1]) <= 2 * np.minimum(spread[1:], spread[:-1])
+    is_steady = np.maximum(spread[1:], spread[:-1]) < 1.4 * np.minimum(spread[1:], spread[:-1])
     is_steady |= np.abs(np.diff(spread)) <= 0.2 * np.abs(np.diff(middle)).mean()
     return Truth(*map(torch.tensor, (np.diff(middle), cost, is_steady)))
 
@@ -154,10 +154,17 @@ def _proven_band(widest: float, *series: Tensor) -> float | None:
 
 
 def _sparing_band(aim: Tensor, width: Tensor) -> float:
-    def turns(band: float) -> int:
-        return int(aim[aim.abs() > band * width + ENTRY].sign().diff().count_nonzero())
+    def entries(band: float) -> int:
+        """Of the minimum lot, which an aim beyond the band's far side closes again."""
+        beyond = aim.abs() - band * width
+        is_felt = beyond > -ENTRY
+        side = aim[is_felt].sign()
+        stretch = (side.diff(prepend=side[:1]) != 0).cumsum(0)
+        return len(stretch[beyond[is_felt] > ENTRY].unique())
 
-    return max((band for band in _BANDS if turns(band) * _SPARING_BARS >= len(aim)), default=0)
+    # A band under ENTRY would close the position whenever the aim is near zero.
+    sparing = (b for b in _BANDS if b > ENTRY and entries(b) * _SPARING_BARS <= len(aim))
+    return next(sparing, _BANDS[-1])
 
 
 def t_statistic(gains: np.ndarray) -> float:

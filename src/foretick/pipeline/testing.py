@@ -8,6 +8,7 @@ from foretick.agent.features import bar_tensor
 from foretick.agent.heads import Reading
 from foretick.agent.outlook import history_needed
 from foretick.agent.periods import Span
+from foretick.agent.settings import NO_ENCODER
 from foretick.errors import DataError
 from foretick.market.bars import bar_seconds, timeframe_name
 from foretick.pipeline.backtest import Moment, Table, tested_range
@@ -49,9 +50,10 @@ class Test:
     def result(self) -> Result:
         run = self.run
         settings = {**to_dict(run.settings), "account": self.venue.account, "symbol": run.symbol}
+        model = "no" if run.settings.model == NO_ENCODER else run.settings.model
         return Result(
             self.outcome,
-            title=f"{run.symbol.name} policy, {run.settings.model} encoder",
+            title=f"{run.symbol.name} policy, {model} encoder",
             trials=run.count_trials(self.outcome.equity.index),
             sections=run_sections(self),
             extra_summary=run_summary(self),
