@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from foretick.agent.filters import ages, moving_mean, windows
+from foretick.agent.filters import ages, filtered, moving_mean, windows
 
 BAR_COLUMNS = ["open", "high", "low", "close", "tick_volume"]
 FEATURE_NAMES = ("body", "high", "low", "volume", "RSI", "CCI", "ATR", "MACD", "MACD signal")
@@ -68,10 +68,10 @@ def indicators(bars: Float[Tensor, "bars 5"]) -> Indicators:
     rows = bars.shape[0] - WARM_UP
     # Differences are taken in float64: float32 keeps too few digits of a price.
     changes = (bars[1:, 3] - bars[:-1, 3]).float()
-    gain = windows(changes.relu(), WARM_UP) @ _WILDER
-    loss = windows((-changes).relu(), WARM_UP) @ _WILDER
+    gain = filtered(changes.relu(), _WILDER)
+    loss = filtered((-changes).relu(), _WILDER)
     rsi = 50 + 50 * (gain - loss) / (gain + loss).clamp_min(1e-30)
-    macd, signal = (windows(changes, WARM_UP) @ _MACD).unbind(1)
+    macd, signal = filtered(changes, _MACD).unbind(1)
 
     typical = windows((bars[:, 1] + bars[:, 2] + bars[:, 3]) / 3, PERIOD)[-rows:]
     behind = (typical - typical[:, -1:]).float()

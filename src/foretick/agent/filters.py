@@ -3,6 +3,7 @@
 import torch
 from jaxtyping import Float
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def windows(series: Tensor, length: int) -> Tensor:
@@ -12,6 +13,16 @@ def windows(series: Tensor, length: int) -> Tensor:
         starts = torch.arange(int(series.shape[0]) - length + 1)
         return series[starts[:, None] + torch.arange(length)]
     return series.unfold(0, length, 1).movedim(-1, 1)
+
+
+def filtered(series: Float[Tensor, " rows"], kernels: Float[Tensor, "length *kinds"]) -> Tensor:
+    """Each window's sum, weighted by each kernel."""
+    length, *kinds = kernels.shape
+    if torch.jit.is_tracing():
+        # ONNX Runtime would spend most of a decision on gathering the windows.
+        sums = F.conv1d(series[None, None], kernels.reshape(length, -1).T[:, None])
+        return sums[0].T.reshape(-1, *kinds)
+    return windows(series, length) @ kernels
 
 
 def moving_mean(series: Float[Tensor, " rows"], length: int) -> Float[Tensor, " means"]:

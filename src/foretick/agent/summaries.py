@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from foretick.agent.features import Features, true_range
-from foretick.agent.filters import ages, windows
+from foretick.agent.filters import ages, filtered, windows
 
 LAGS = 256
 _SIZE_BARS = 128
@@ -140,7 +140,7 @@ def summarise(
     opens, highs, lows, closes, volumes = bars.unbind(1)
     changes = (closes[1:] - closes[:-1]).float()
     ranges = true_range(bars).float()
-    sizes = torch.maximum(windows(ranges, _SIZE_BARS) @ _SIZE, closes[_SIZE_BARS:].float() * 1e-7)
+    sizes = torch.maximum(filtered(ranges, _SIZE), closes[_SIZE_BARS:].float() * 1e-7)
     size = sizes[-rows:, None]
 
     def recent(series: Tensor) -> Tensor:
@@ -196,7 +196,7 @@ def _events(bars: Tensor, scaled: Tensor) -> list[Tensor]:
     """`_EVENTS` for each of the last bars, whose changes in usual ranges are `scaled`."""
     count = scaled.shape[0]
     _, highs, lows, closes, volumes = bars[-count:].unbind(1)
-    usual_volume = windows(bars[-count - _SIZE_BARS : -1, 4].float() + 1, _SIZE_BARS) @ _SIZE
+    usual_volume = filtered(bars[-count - _SIZE_BARS : -1, 4].float() + 1, _SIZE)
     surge = ((volumes.float() + 1) / usual_volume).clamp_max(8)
     span = (highs - lows).float()
     return [
