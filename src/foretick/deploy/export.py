@@ -13,6 +13,7 @@ from foretick.errors import StorageError
 from foretick.forecasting.forecaster import Forecaster
 from foretick.forecasting.saved import NAME_IN_FOLDER
 from foretick.pipeline.folder import MANIFEST_FILE, Run
+from foretick.pipeline.result import SYNTHETIC_WARNING
 from foretick.storage import PathLike
 
 FORECASTER_FILE = "forecaster.onnx"
@@ -55,7 +56,10 @@ def _export_run(run: Run, out: Path, overwrite: bool) -> list[Path]:
         f"ONNX Runtime made PyTorch's decision on {len(graph.agreed)} of the last {graph.checked} "
         f"bars{rest}."
     )
-    progress.say(standing(run).sentence)
+    record = standing(run)
+    if record.synthetic:
+        progress.say(SYNTHETIC_WARNING)
+    progress.say(record.sentence)
     progress.say(
         f"Copy the folder {out} into MQL5\\Experts (in MetaTrader: File > Open Data Folder), "
         f"compile {name}.mq5 in MetaEditor, and try it on a demo account."
