@@ -15,7 +15,7 @@ def windows(series: Tensor, length: int) -> Tensor:
     return series.unfold(0, length, 1).movedim(-1, 1)
 
 
-def filtered(series: Float[Tensor, " rows"], kernels: Float[Tensor, "length *kinds"]) -> Tensor:
+def filtered(series: Float[Tensor, " rows"], kernels: Float[Tensor, "length ..."]) -> Tensor:
     """Each window's sum, weighted by each kernel."""
     length, *kinds = kernels.shape
     if torch.jit.is_tracing():

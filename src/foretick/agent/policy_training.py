@@ -15,7 +15,6 @@ from foretick.agent.evaluation import Record, improvement, record_of
 from foretick.agent.periods import Periods, Span
 from foretick.agent.practice import Practice
 from foretick.agent.protocol import Experience, Latent
-from foretick.agent.sizing import account_of
 from foretick.agent.study import Lessons, Study
 from foretick.agent.trajectories import Source, Trajectories, joined
 from foretick.errors import SettingsError
@@ -152,7 +151,7 @@ class PolicyTraining:
     def _rewards(self, steps: Trajectories, *, expected: bool) -> Tensor:
         experience = self.practice.experience(steps)
         if self.own_reward is None:
-            view = self.practice.view_at(steps.bar)
+            view = self.practice.view_at(steps.bar, context=False)
             return self.decider.actor.reward(experience, view, expected=expected)
         rewards = self.own_reward(experience)
         if not isinstance(rewards, Tensor) or rewards.shape != steps.bar.shape:
@@ -163,14 +162,12 @@ class PolicyTraining:
 
     @torch.no_grad()
     def _lessons(self, steps: Trajectories, example: Tensor) -> Lessons:
-        observe, practice = self.decider.actor.observe, self.practice
-        states = [
-            observe(practice.view_at(steps.bar + ahead), account_of(fields))
-            for ahead, fields in enumerate((steps.before, steps.after))
-        ]
+        actor, practice = self.decider.actor, self.practice
+        states = [practice.states(actor, steps.bar, steps.before)]
+        states.append(practice.states(actor, steps.bar + 1, steps.after))
         reward = self._rewards(steps, expected=True)
         # Money's scale is arbitrary; the banded reward has its own, which imitation is set against.
-        if self.own_reward or not isinstance(self.decider.actor, BandedActor):
+        if self.own_reward or not isinstance(actor, BandedActor):
             reward = reward / reward.std().clamp_min(1e-12)
         lessons = steps.bar, states[0], steps.action, reward, states[1], example
         return Lessons(*(field.to(self.device) for field in lessons))

@@ -45,9 +45,19 @@ class Practice:
     view: View
     moves: Tensor
 
-    def view_at(self, bars: Tensor) -> View:
+    def view_at(self, bars: Tensor, *, context: bool = True) -> View:
         """Without the latent, which is large and which only the networks read."""
-        return self.view._replace(latent=self.view.latent[:, :0]).at(bars - self.span.start)
+        kept = self.view.context if context else self.view.context[:, :0]
+        view = self.view._replace(context=kept, latent=self.view.latent[:, :0])
+        return view.at(bars - self.span.start)
+
+    def states(self, actor: Actor, bars: Tensor, fields: Tensor) -> State:
+        """What the actor observes; in chunks, because each takes several times its own memory."""
+        states = torch.empty(len(bars), actor.state_width)
+        chunks = (each.split(_CHUNK) for each in (states, bars, fields))
+        for rows, at, accounts in zip(*chunks, strict=True):
+            rows.copy_(actor.observe(self.view_at(at), account_of(accounts)))
+        return states
 
     def play(
         self, actor: Actor, span: Span, pass_bars: int = _SHORT_PASS, sweeps: int = 1

@@ -26,6 +26,7 @@ from foretick.errors import SettingsError, StorageError, unknown_name
 from foretick.market.bars import bar_seconds, timeframe_name
 from foretick.market.timeframes import DAY
 from foretick.pipeline.folder import Run
+from foretick.pipeline.result import SYNTHETIC_WARNING
 from foretick.storage import PathLike
 from foretick.trading.planner import FOREVER
 
@@ -82,6 +83,7 @@ def live(
 
         money = "on paper" if paper else "REAL MONEY" if checks.is_real_money(account) else "demo"
         for line in (
+            *[SYNTHETIC_WARNING] * record.synthetic,
             f"[{record.verdict}] {record.sentence}",
             f"Trading {info.name} {timeframe_name(length)} on account {account.login} ({money}), "
             f"magic number {started.magic}",
