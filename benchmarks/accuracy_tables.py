@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from statistics import mean
-from typing import Any
 
 from benchmarks.accuracy_cells import CELLS, HORIZONS, PUBLISHED, SIX_SETS, Cell
+from benchmarks.records import Record
 from benchmarks.timing import markdown_table
 
-Record = dict[str, Any]
 Tried = dict[Cell, list[Record]]
 
 NOT_RUN = "not run"

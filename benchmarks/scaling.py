@@ -19,16 +19,15 @@ STAGES = ("Plan", "Encoder and heads", "Collect", "Policy", "Test and report")
 
 def row(size: str) -> list[str]:
     from benchmarks.backtest import minute_bars
+    from foretick.market.bars import as_bars
     from foretick.pipeline.folder import Run
     from foretick.pipeline.plan import plan_run
     from foretick.pipeline.stages import Stages
     from foretick.pipeline.testing import test_run
 
     count, minutes = map(int, size.split(":"))
-    bars = minute_bars(count * minutes)
-    ends = {"open": "first", "high": "max", "low": "min", "close": "last"}
-    bars = bars.resample(f"{minutes}min").agg(ends | {"tick_volume": "sum", "spread": "min"})
-    bars, marks = bars.dropna(), [time.perf_counter()]
+    bars = as_bars(minute_bars(count * minutes), timeframe=f"M{minutes}")
+    marks = [time.perf_counter()]
     with TemporaryDirectory() as folder:
         run = Run.claim(folder, plan_run(bars, symbol="EURUSD"), None, False)
         stages = Stages(run)

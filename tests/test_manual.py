@@ -1,5 +1,6 @@
 """The README, the docs and the examples say things that work."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -17,6 +18,7 @@ from tests.helpers import write_export
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+TESTED_BARS = {"own_inputs": 1_248, "own_reward": 1_248, "stable_baselines": 4_000}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -81,3 +83,5 @@ def test_an_example_runs_to_a_verdict(example, tmp_path):
     command = [sys.executable, example, "--steps", "50", "--out", tmp_path]
     assert "Synthetic market" in subprocess.check_output(command, text=True)
     assert any(tmp_path.rglob("report.html"))
+    (summary,) = tmp_path.rglob("summary.json")
+    assert json.loads(summary.read_bytes())["bars"] == TESTED_BARS[example.stem]

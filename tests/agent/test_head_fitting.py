@@ -1,7 +1,9 @@
 import foretick
 from foretick.agent.head_fitting import truth_of
 from foretick.agent.periods import Span
-from foretick.market.synthetic import synthetic_market
+from foretick.market.symbols import resolve_symbol
+from foretick.trading.settings import AccountSettings
+from foretick.trading.venue import build_venue
 from tests.helpers import QUICK, quick_bars
 
 PRICES = ["open", "high", "low", "close"]
@@ -10,9 +12,7 @@ PRICES = ["open", "high", "low", "close"]
 def test_the_modelled_spread_around_the_rollover_is_not_learned_as_a_move():
     bars = quick_bars(500).assign(**dict.fromkeys(PRICES, 1.1))
     bars.attrs = {}
-    venue = foretick.backtest(
-        bars, bars[:0].assign(lots=0)[["lots"]], symbol="EURUSD"
-    ).outcome.venue
+    venue = build_venue(bars, resolve_symbol("EURUSD", bars), AccountSettings())
     truth = truth_of(venue, Span(0, 499))
     assert truth.move.abs().max() > 1e-4
     assert truth.is_clean.float().mean() > 0.8
@@ -20,7 +20,7 @@ def test_the_modelled_spread_around_the_rollover_is_not_learned_as_a_move():
 
 
 def test_a_daily_dip_that_does_not_pay_its_spread_is_not_entered_and_left_every_day():
-    bars = synthetic_market("random-walk", bars=4000).bars
+    bars = quick_bars(4000)
     dips = (-6e-4 * (bars.index.hour == 14)).cumsum()
     bars["close"] += dips
     bars["open"] = bars["close"].shift().fillna(bars["open"])
