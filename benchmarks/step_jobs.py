@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from foretick.models.protocol import Shape
-from foretick.models.registry import build_model, preset_of
+from foretick.models.ensemble import Results, build_ensemble, for_each, members_of
+from foretick.models.protocol import Model, Shape
+from foretick.models.registry import preset_of
 from foretick.settings import build
 from foretick.training.loop import Recipe, fit
 
@@ -19,7 +20,7 @@ ROWS = 8_640
 
 @dataclass(frozen=True)
 class Job:
-    """A model's published preset, with any changes."""
+    """A model's preset, with any changes."""
 
     model: str
     horizon: int
@@ -27,15 +28,19 @@ class Job:
     config: Mapping[str, Any] = field(default_factory=dict)
     recipe: Mapping[str, Any] = field(default_factory=dict)
     lookback: int | None = None
+    preset: str = "paper"
+    members: int = 1
 
 
 class Trainee:
     def __init__(self, job: Job, device: str) -> None:
-        preset = preset_of(job.model, "paper")
+        preset = preset_of(job.model, job.preset)
         self.device, self.lookback = device, job.lookback or preset.lookback
         self.recipe = {**preset.recipe, "epochs": None, "patience": None, **job.recipe}
         shape = Shape(self.lookback, job.horizon, job.channels, season=24)
-        self.model = build_model(job.model, shape, {**preset.config, **job.config}).to(device)
+        config = {**preset.config, **job.config}
+        self.model = build_ensemble(job.model, shape, config, job.members).to(device)
+        self.members = members_of(self.model)
         # For tempo, this accepts random blocks, which take as long as GPT-2's.
         self.model.load_state_dict(self.model.state_dict())
         self.series = torch.randn(ROWS, job.channels, device=device)
@@ -44,13 +49,17 @@ class Trainee:
         self.offsets = torch.arange(self.lookback + job.horizon, device=device)
 
     def loss(self, starts: Tensor) -> Tensor:
-        rows = starts[:, None] + self.offsets
-        values = self.series[rows]
+        rows = starts.view(len(self.members), -1, 1) + self.offsets
+        return for_each(self.members, self._error, rows=rows, values=self.series[rows])[
+            "loss"
+        ].sum()
+
+    def _error(self, model: Model, rows: Tensor, values: Tensor) -> Results:
         window = values[:, : self.lookback]
-        loss = F.mse_loss(self.model(window, rows * 3600).forecast, values[:, self.lookback :])
+        loss = F.mse_loss(model(window, rows * 3600).forecast, values[:, self.lookback :])
         if self.guided:
-            loss = loss + self.model.guide_loss(window, self.guide[rows[:, : self.lookback]])
-        return loss
+            loss = loss + model.guide_loss(window, self.guide[rows[:, : self.lookback]])
+        return {"loss": loss}
 
     def train(self, laps: int, steps: int, after_lap: Callable[[int], None]) -> None:
         """Call `after_lap(n)` once the device has finished n laps of `steps` steps."""
@@ -72,4 +81,5 @@ class Trainee:
             device=where,
             seed=0,
             validate=validate,
+            members=self.members,
         )

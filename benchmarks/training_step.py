@@ -1,6 +1,6 @@
 """One training step at the published sizes: against the GPU's limits, or beside neuralforecast.
 
-python -m benchmarks.training_step [MODEL ...] [--compile] [--profile]
+python -m benchmarks.training_step [MODEL ...] [--compile] [--ensembles] [--profile]
 
 On a GPU each case warms up in its own process, all at once, and is then timed alone.
 """
@@ -30,6 +30,12 @@ JOBS = {
     "tempo-plr": Job("tempo-plr", 24, 9),
     "psformer-relative": Job("psformer-relative", 24, 9),
 }
+# One member and eight, at the sizes that `forecast` uses by default.
+ENSEMBLES = {
+    f"{model}, {members} at once": Job(model, 96, 7, preset="default", members=members)
+    for model in ("psformer", "tide", "fedformer")
+    for members in (1, 8)
+}
 LAP_STEPS = 20
 TURN_SECONDS = 8
 HEADER = ["Model", "Mode", "Batch", "Step (ms)", "Of arithmetic", "Of memory", "Start (s)"]
@@ -37,7 +43,7 @@ HEADER = ["Model", "Mode", "Batch", "Step (ms)", "Of arithmetic", "Of memory", "
 
 def least_work(trainee: Trainee) -> tuple[float, float]:
     """A step's matrix arithmetic, and the bytes of weights and Adam's state that it must move."""
-    starts = torch.arange(trainee.recipe["batch"], device=trainee.device)
+    starts = torch.arange(trainee.recipe["batch"] * len(trainee.members), device=trainee.device)
     with FlopCounterMode(display=False) as counter:
         with torch.autocast(trainee.device, torch.bfloat16):
             loss = trainee.loss(starts)
@@ -158,6 +164,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="by default, all")
     parser.add_argument("--compile", action="store_true", help="through torch.compile")
+    parser.add_argument("--ensembles", action="store_true", help="one member beside eight")
     parser.add_argument("--seconds", type=float, default=300, help="time allowed for warming up")
     parser.add_argument("--profile", action="store_true", help="list the slowest kernels")
     asked = parser.parse_args()
@@ -166,9 +173,10 @@ def main() -> None:
 
         compare()
         return
-    names = [name for name, job in JOBS.items() if job.model in asked.models or not asked.models]
+    known = ENSEMBLES if asked.ensembles else JOBS
+    names = [name for name, job in known.items() if job.model in asked.models or not asked.models]
     cases = [(name, "compiled" if asked.compile else "graph") for name in names]
-    jobs = [replace(JOBS[name], recipe={"compile": asked.compile}) for name in names]
+    jobs = [replace(known[name], recipe={"compile": asked.compile}) for name in names]
     results = measure_all(jobs, "cuda", asked.seconds, asked.profile)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
     report(cases, results, card_limits())

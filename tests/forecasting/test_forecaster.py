@@ -48,6 +48,37 @@ def test_every_model_forecasts_the_same_after_saving_and_loading(model, device, 
         np.testing.assert_allclose(parts.sum(axis=1), first.predict(frame)[name])
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("model", ["psformer", "fedformer", "psformer-relative", "auto"])
+def test_an_ensemble_learns_and_is_saved_whole(model, device, tmp_path):
+    frame = hourly(700)
+    first = Forecaster(model, 4, lookback=24, ensemble=2, steps=12, device=device).fit(frame)
+    assert all(each.validation[-1] < each.validation[0] for each in first.histories.values())
+    first.save(tmp_path / "model")
+    second = Forecaster.load(tmp_path / "model", device=device)
+    assert any("members.1." in name for name in second.predictor.state_dict())
+    pd.testing.assert_frame_equal(second.predict(frame), first.predict(frame), check_exact=True)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_the_first_member_of_an_ensemble_learns_what_it_would_alone(device):
+    recipe = {"steps": 20, "check_every": 20, "clip": 0.1, "bfloat16": False}
+    alone, several = (
+        Forecaster("psformer", 4, lookback=24, ensemble=size, recipe=recipe, device=device)
+        .fit(hourly())
+        .predictor.model
+        for size in (1, 3)
+    )
+    first, second, _ = several.members
+    torch.testing.assert_close(first.state_dict(), alone.state_dict(), atol=2e-4, rtol=0)
+    assert (first.head.weight - second.head.weight).abs().max() > 0.1
+
+
+def test_a_model_without_a_random_start_refuses_an_ensemble():
+    with pytest.raises(SettingsError, match="linear has no random start"):
+        Forecaster("linear", 4, ensemble=2).fit(hourly())
+
+
 def test_a_long_table_gives_the_forecast_of_the_wide_one():
     pd.testing.assert_frame_equal(forecast(as_long(hourly(120))), forecast(hourly(120)))
 

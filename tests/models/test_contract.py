@@ -1,5 +1,6 @@
 """What every registered model promises."""
 
+import copy
 import io
 import math
 import warnings
@@ -13,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from foretick.errors import SettingsError
 from foretick.models import quick
+from foretick.models.ensemble import as_one_batch, for_each
 from foretick.models.protocol import Shape
 from foretick.models.registry import MODEL_NAMES, build_model, model_class, preset_of
 from foretick.settings import build
@@ -224,3 +226,25 @@ def test_a_misspelt_model_preset_or_size_gets_a_suggestion():
         preset_of("tide", "papers")
     with pytest.raises(SettingsError, match="Did you mean 'layers'"):
         build_model("psformer", SHAPE, {"layer": 3})
+
+
+@pytest.mark.filterwarnings("ignore:.*flash_attention_for_cpu")
+def test_members_run_as_one_batch_learn_what_they_would_one_by_one(make):
+    together = torch.nn.ModuleList([make(), make()]).train()
+    if not trainable(together):
+        return
+    for layer in together.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = 0.0
+    apart = copy.deepcopy(together)
+    window, times = (torch.stack(pair) for pair in zip(noise(), noise(), strict=True))
+
+    def work(member, **inputs):
+        return {"forecast": member(**inputs).forecast}
+
+    found = []
+    for members, run in ((together, as_one_batch), (apart, for_each)):
+        forecasts = run(members, work, window=window, times=times)["forecast"]
+        forecasts.square().mean().backward()
+        found.append([forecasts, *members.buffers(), *(each.grad for each in members.parameters())])
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,16 +14,17 @@ from torch import Tensor
 
 from foretick.errors import DataError
 from foretick.forecasting.intervals import half_widths, movement
-from foretick.forecasting.planning import plan_model, plan_recipe, training_origins
+from foretick.forecasting.planning import build_planned, plan_model, plan_recipe, training_origins
 from foretick.forecasting.predictor import Predictor
 from foretick.forecasting.series import Series, Units
 from foretick.forecasting.settings import ForecastSettings
 from foretick.forecasting.windows import Windows, runs
 from foretick.models.baselines import Baseline, Linear
 from foretick.models.blend import Blend
+from foretick.models.ensemble import Results, for_each, members_of
 from foretick.models.mixing import HeldOut
 from foretick.models.protocol import Model
-from foretick.models.registry import build_model, preset_of
+from foretick.models.registry import preset_of
 from foretick.training.device import seeded
 from foretick.training.loop import History, fit
 
@@ -59,7 +61,7 @@ def fit_predictor(
     """
     shape, config = plan_model(settings, series, training)
     with seeded(settings.seed):
-        model = build_model(settings.model, shape, config)
+        model = build_planned(settings, shape, config)
     job = _Job(settings, series, training, Windows(series, units, shape, device), checkpoints)
     linear = model.linear if isinstance(model, Blend) else model
     if isinstance(linear, Linear):
@@ -80,6 +82,19 @@ def fit_predictor(
     for path in job.files:
         path.unlink(missing_ok=True)
     return Fitted(predictor, config, error, job.histories)
+
+
+def _error(
+    kind: str, model: Model, targets: Tensor, guide: Tensor | None = None, **inputs: Tensor
+) -> Results:
+    output = model(**inputs)
+    errors = torch.where(targets.isnan(), 0, output.forecast - targets)
+    total = errors.abs().mean() if kind == "mae" else errors.square().mean()
+    if kind == "both":
+        total = (total + errors.abs().mean()) / 2
+    if guide is not None:
+        total = total + model.guide_loss(inputs["window"], guide)
+    return {"loss": total if output.penalty is None else total + output.penalty}
 
 
 class _Job:
@@ -111,25 +126,23 @@ class _Job:
             )
 
     def train(self, name: str, model: Model, recipes: Sequence[Mapping[str, Any]]) -> None:
-        windows, lookback, kind = self.windows, model.shape.lookback, self.settings.loss
+        windows, lookback, members = self.windows, model.shape.lookback, members_of(model)
         rows = training_origins(self.training, lookback, model.shape.horizon)
         origins = windows.origins(rows)
         recipe = plan_recipe(self.settings, recipes, len(origins))
-        guide = self._guide(model)
+        guide, error = self._guide(members), partial(_error, self.settings.loss)
 
         def loss(indices: Tensor) -> Tensor:
             chosen = origins[indices]
-            inputs = windows.inputs(chosen, lookback)
-            output, targets = model(*inputs), windows.targets(chosen)
-            errors = torch.where(targets.isnan(), 0, output.forecast - targets)
-            total = errors.abs().mean() if kind == "mae" else errors.square().mean()
-            if kind == "both":
-                total = (total + errors.abs().mean()) / 2
-            if guide is not None:
-                total = total + model.guide_loss(
-                    inputs.window, runs(guide, chosen - lookback, lookback)
-                )
-            return total if output.penalty is None else total + output.penalty
+            batch = windows.inputs(chosen, lookback)._asdict()
+            batch["targets"] = windows.targets(chosen)
+            batch["guide"] = None if guide is None else runs(guide, chosen - lookback, lookback)
+            own = {
+                key: rows.unflatten(0, (len(members), -1))
+                for key, rows in batch.items()
+                if rows is not None
+            }
+            return for_each(members, error, **own)["loss"].sum()
 
         self.histories[name] = fit(
             model,
@@ -142,6 +155,7 @@ class _Job:
             weights=self._equal_tables(rows),
             checkpoint=self._checkpoint(name),
             label=f"Training {name}",
+            members=members,
         )
 
     @torch.no_grad()
@@ -166,11 +180,11 @@ class _Job:
         is_known = ~targets.isnan()
         return float(torch.where(is_known, forecasts - targets, 0).square().sum() / is_known.sum())
 
-    def _guide(self, model: Model) -> Tensor | None:
+    def _guide(self, members: Sequence[Model]) -> Tensor | None:
         """The model's guides to the training rows, laid out as the windows' rows are."""
         windows, guide = self.windows, None
         for start, rows in zip(windows.starts, windows.heads(self.training), strict=True):
-            own = model.prepare(rows.cpu())
+            own, *_ = [member.prepare(rows.cpu()) for member in members]
             if own is None:
                 return None
             if guide is None:

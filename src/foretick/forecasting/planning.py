@@ -10,7 +10,8 @@ from foretick.errors import DataError, SettingsError
 from foretick.forecasting.series import Series
 from foretick.forecasting.settings import MOST_STEPS, ForecastSettings
 from foretick.models.baselines import Baseline
-from foretick.models.protocol import Shape
+from foretick.models.ensemble import build_ensemble
+from foretick.models.protocol import Model, Shape
 from foretick.models.registry import model_class, preset_of
 from foretick.settings import build, merge
 from foretick.training.recipe import Recipe, Schedule
@@ -40,6 +41,9 @@ def plan_model(
         raise SettingsError(
             f"{settings.model} reads no covariates. Use one of: {', '.join(COVARIATE_MODELS)}."
         )
+    is_baseline = issubclass(model_class(settings.model), Baseline)
+    if settings.ensemble > 1 and is_baseline and settings.model != "auto":
+        raise SettingsError(f"{settings.model} has no random start, so drop --ensemble.")
     longest = max(series, key=len)
     if len(longest) < FEWEST_ROWS:
         raise DataError(f"{longest.source} has {len(longest)} rows; {FEWEST_ROWS} are needed.")
@@ -56,7 +60,7 @@ def plan_model(
                 f"seasonal-naive repeats a season of {season:,} steps, which its look-back must "
                 f"hold; {longest.source} allows {min(len(longest), MOST_STEPS):,}. Set --season."
             )
-    elif issubclass(model_class(settings.model), Baseline):
+    elif is_baseline:
         wanted = max(preset.lookback, season if season <= LONGEST_SEASON else 1)
         lookback = needed = settings.lookback or min(wanted, rows)
         if settings.model == "auto":
@@ -78,6 +82,12 @@ def plan_model(
     return shape, merge(config, settings.config)
 
 
+def build_planned(settings: ForecastSettings, shape: Shape, config: Mapping[str, Any]) -> Model:
+    # `auto` makes an ensemble of each of its networks.
+    size = 1 if settings.model == "auto" else settings.ensemble
+    return build_ensemble(settings.model, shape, config, size)
+
+
 def training_origins(training: Sequence[int], lookback: int, horizon: int) -> list[range]:
     """Whole windows. Only a series too short for any gives ones padded at the start."""
     ends = [rows - horizon + 1 for rows in training]
@@ -88,7 +98,7 @@ def _blend_config(settings: ForecastSettings, training: Sequence[int], room: int
     windows = sum(max(rows - room - settings.horizon + 1, 0) for rows in training)
     enough = FEWEST_NETWORK_WINDOWS if settings.covariates else FEWEST_BLEND_WINDOWS
     if windows >= enough and room >= SHORTEST_NETWORK_LOOKBACK:
-        return {"network_lookback": room}
+        return {"network_lookback": room, "ensemble": settings.ensemble}
     if settings.covariates:
         raise DataError("There are too few rows to learn from covariates. Leave them out.")
     return {"networks": []}

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from foretick.errors import SettingsError, StorageError
+from foretick.forecasting.planning import build_planned
 from foretick.forecasting.predictor import Predictor
 from foretick.forecasting.settings import ForecastSettings
 from foretick.forecasting.stamps import Rhythm
 from foretick.models.protocol import Shape
-from foretick.models.registry import build_model
 from foretick.storage import Format, PathLike
 from foretick.training.device import seeded
 
@@ -40,7 +40,7 @@ def read_forecaster(path: PathLike) -> tuple[Description, Predictor]:
         description = msgspec.convert(content, Description)
         # Building draws starting weights, which must not move the caller's generator.
         with seeded(0):
-            model = build_model(description.settings.model, description.shape, description.config)
+            model = build_planned(description.settings, description.shape, description.config)
         predictor = Predictor(model)
         predictor.load_state_dict(tensors)
     except (msgspec.ValidationError, SettingsError, RuntimeError) as error:

@@ -7,6 +7,7 @@ from msgspec import Meta
 from foretick.settings import Count, Settings, Whole
 
 MOST_STEPS = 5_000
+MOST_MEMBERS = 64
 Steps = Annotated[int, Meta(ge=1, le=MOST_STEPS)]
 
 
@@ -28,6 +29,8 @@ class ForecastSettings(Settings, frozen=True, kw_only=True):
     coverage: Annotated[float, Meta(gt=0, lt=1)] = 0.8
     loss: Literal["mse", "mae", "both"] = "both"
     seed: int = 0
+    # How many starts of each network are trained and averaged.
+    ensemble: Annotated[int, Meta(ge=1, le=MOST_MEMBERS)] = 1
     # A cap on each network's optimiser steps.
     steps: Whole | None = None
     # Changes to the preset: the model's sizes, and the training loop's recipe.

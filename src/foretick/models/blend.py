@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from foretick.models.baselines import Baseline, Linear, LinearConfig
+from foretick.models.ensemble import build_ensemble
 from foretick.models.mixing import (
     HeldOut,
     choose_shares,
@@ -18,7 +19,7 @@ from foretick.models.mixing import (
     towards_equal,
 )
 from foretick.models.protocol import Output, Preset, Shape
-from foretick.models.registry import build_model, preset_of
+from foretick.models.registry import preset_of
 from foretick.settings import Count
 
 # What it takes for the networks to join the linear model: about one standard error.
@@ -32,6 +33,7 @@ class BlendConfig(LinearConfig, frozen=True):
     networks: tuple[Literal["tide", "psformer"], ...] = ("tide", "psformer")
     # The most that a network reads: a short series has to leave it windows to learn from.
     network_lookback: Count = 512
+    ensemble: Count = 1
 
 
 class Blend(Baseline):
@@ -50,8 +52,8 @@ class Blend(Baseline):
         for name in config.networks:
             preset = preset_of(name)
             lookback = min(preset.lookback, config.network_lookback, shape.lookback)
-            self.networks[name] = build_model(
-                name, replace(shape, lookback=lookback), preset.config
+            self.networks[name] = build_ensemble(
+                name, replace(shape, lookback=lookback), preset.config, config.ensemble
             )
         count = 1 + len(self.networks)
         self.register_buffer("shares", torch.full((shape.channels, count), 1 / count))

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -37,6 +37,7 @@ def fit(
     weights: ArrayLike | Tensor | None = None,
     checkpoint: Path | None = None,
     label: str = "",
+    members: Sequence[nn.Module] = (),
 ) -> History:
     """Train `module` on `device` and leave it in eval mode, with its best weights.
 
@@ -47,6 +48,9 @@ def fit(
 
     `validate()` is called in eval mode and float32, before the first step too; lower is better.
 
+    `members` are parts of `module` that learn apart. Each gets batches of its own, laid end to end
+    in the indices, and its own gradient norm. The loss must be the sum of theirs.
+
     With `checkpoint`, the same call goes on from that file, on a CPU bit for bit, provided that
     all that changes is in the module's state_dict. The file stays, so a finished call returns at
     once; delete it when the result is stored, or when the data change.
@@ -56,9 +60,10 @@ def fit(
     device = torch.device(device)
     on_gpu = device.type == "cuda"
     module.to(device)
-    schedule = Schedule(recipe, samples, seed, _chances(weights))
+    members = members or [module]
+    schedule = Schedule(recipe, samples, seed, _chances(weights), len(members))
     with torch.cuda.device(device) if on_gpu else nullcontext(), seeded(seed):
-        step = (GraphedStep if on_gpu else Step)(module, loss, recipe, device, after_step)
+        step = (GraphedStep if on_gpu else Step)(members, loss, recipe, device, after_step)
         training = _Training(module, step, schedule, validate, label)
         try:
             return training.run(device, checkpoint)
@@ -145,7 +150,7 @@ class _Training:
                 advance(done - shown)
                 shown, shown_at = done, time.monotonic()
         self.history.graphed = self.step.graphed
-        return self.step.loss_sum.item() / (stop - start)
+        return self.step.loss_sum.item() / (stop - start) / self.schedule.members
 
     def _check(self, done: int, train_loss: float | None) -> None:
         history = self.history

@@ -60,6 +60,7 @@ class Schedule:
     samples: int
     seed: int
     weights: NDArray[np.float64] | None = None
+    members: int = 1
 
     @property
     def batch(self) -> int:
@@ -88,11 +89,15 @@ class Schedule:
         return (self.recipe.rate * share).tolist()
 
     def epochs_from(self, step: int) -> Iterator[NDArray[np.int64]]:
-        """The batches from `step` on, a row each and an epoch at a time."""
+        """The batches from `step` on, an epoch at a time. A row joins all members'."""
         epoch, done = divmod(step, self.epoch_steps)
         size = (min(self.epoch_steps, self.steps), self.batch)
         chances = None if self.weights is None else self.weights / self.weights.sum()
         while True:
             random = np.random.default_rng([self.seed % 2**63, epoch])
-            yield random.choice(self.samples, size, replace=chances is not None, p=chances)[done:]
+            draws = (
+                random.choice(self.samples, size, replace=chances is not None, p=chances)
+                for _ in range(self.members)
+            )
+            yield np.hstack(list(draws))[done:]
             epoch, done = epoch + 1, 0

@@ -1,13 +1,7 @@
-"""Sharpness-aware minimisation: where to take the second gradient."""
+"""The articles' form of sharpness-aware minimisation, with a norm for each neuron."""
 
 import torch
 from torch import Tensor, nn
-
-
-def climb(weights: list[Tensor], gradients: list[Tensor], rho: float) -> None:
-    """Move uphill by `rho`, with one norm over all weights (Foret et al., 2021)."""
-    norm = torch.nn.utils.get_total_norm(gradients)
-    torch._foreach_add_(weights, torch._foreach_mul(gradients, rho / (norm + 1e-12)))
 
 
 def layers_of(module: nn.Module) -> list[list[Tensor]]:
@@ -22,7 +16,7 @@ def layers_of(module: nn.Module) -> list[list[Tensor]]:
 
 
 def climb_per_neuron(layers: list[list[Tensor]], rho: float) -> None:
-    """The articles' form: with u = |w| g over one neuron's weights, move by rho w^2 u / |u|."""
+    """With u = |w| g over one neuron's weights, move by rho w^2 u / |u|."""
     for layer in layers:
         neurons = len(layer[0]) if layer[0].ndim > 1 else 1
         slopes = [

@@ -1,6 +1,6 @@
 """One optimiser step, run as it is on a CPU and replayed as a CUDA graph on a GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -22,7 +22,7 @@ class Step:
 
     def __init__(
         self,
-        module: nn.Module,
+        members: Sequence[nn.Module],
         loss: Loss,
         recipe: Recipe,
         device: torch.device,
@@ -31,6 +31,7 @@ class Step:
         self.loss = torch.compile(loss, dynamic=False) if recipe.compile else loss
         self.recipe = recipe
         self.after_step = after_step
+        self.members, module = len(members), nn.ModuleList(members)
         self.weights: list[Tensor] = [each for each in module.parameters() if each.requires_grad]
         self.layers = sam.layers_of(module) if recipe.sam_per_neuron else None
         self.unmoved = [torch.empty_like(each) for each in self.weights if recipe.sam_rho]
@@ -70,6 +71,20 @@ class Step:
     def _gradients(self) -> list[Tensor]:
         return [weight.grad for weight in self.weights if weight.grad is not None]
 
+    def _norms(self) -> Tensor:
+        """Of each member's whole gradient."""
+        return (
+            torch.stack(torch._foreach_norm(self._gradients())).view(self.members, -1).norm(dim=1)
+        )
+
+    def _scaled_gradients(self, factors: Tensor) -> list[Tensor]:
+        """Multiply each member's gradient by its factor, in place."""
+        gradients = self._gradients()
+        each = len(gradients) // self.members
+        for place, factor in enumerate(factors):
+            torch._foreach_mul_(gradients[place * each :][:each], factor)
+        return gradients
+
     @torch.no_grad()
     def _update(self, indices: Tensor, rate: float | Tensor) -> None:
         recipe = self.recipe
@@ -82,11 +97,13 @@ class Step:
             if self.layers:
                 sam.climb_per_neuron(self.layers, recipe.sam_rho)
             else:
-                sam.climb(weights, self._gradients(), recipe.sam_rho)
+                # Uphill by rho, with one norm over all weights (Foret et al., 2021).
+                uphill = recipe.sam_rho / (self._norms() + 1e-12)
+                torch._foreach_add_(weights, self._scaled_gradients(uphill))
             self._backward(indices)
             torch._foreach_copy_(self.weights, self.unmoved)
         if recipe.clip:
-            nn.utils.clip_grad_norm_(weights, recipe.clip, foreach=True)
+            self._scaled_gradients((recipe.clip / (self._norms() + 1e-6)).clamp(max=1))
         means, squares, counts = ([kind[at] for at in reached] for kind in self.moments.values())
         adam(
             weights,
@@ -119,13 +136,13 @@ class GraphedStep(Step):
 
     def __init__(
         self,
-        module: nn.Module,
+        members: Sequence[nn.Module],
         loss: Loss,
         recipe: Recipe,
         device: torch.device,
         after_step: Callable[[], object] | None,
     ) -> None:
-        super().__init__(module, loss, recipe, device, after_step)
+        super().__init__(members, loss, recipe, device, after_step)
         self.bfloat16 = recipe.bfloat16 and torch.cuda.is_bf16_supported(including_emulation=False)
         self.stream = torch.cuda.Stream(device)
         self.graph = torch.cuda.CUDAGraph()

@@ -28,6 +28,7 @@ fitting = options.together(
     options.flag("--lookback", int, "STEPS", "How many past steps the model reads."),
     options.flag("--season", int, "STEPS", "The main cycle.  [default: from the stamps]"),
     options.flag("--coverage", float, "SHARE", "What the interval should hold.  [default: 0.8]"),
+    options.flag("--ensemble", int, "N", "Average N starts of each network.  [default: 1]"),
     _repeated("--column", "columns", str, "NAME", "Forecast this column only; may be repeated."),
     _repeated("--covariate", "covariates", str, "NAME", "A column that is known in advance."),
     _repeated("--train-on", "train_on", options.PATH, "FILE", "Learn from these files instead."),

@@ -61,9 +61,10 @@ class RunningNorm(nn.Module):
         return (self.variance + 1e-5).sqrt()
 
     def _observe(self, rows: Tensor) -> None:
-        share = self.updates.add_(1).clamp_(max=self.memory).reciprocal()
-        self.mean.lerp_(rows.mean(0), share)
-        self.variance.lerp_((rows - self.mean).square().mean(0), share)
+        # Copied in, because vmap has no batched `lerp_`.
+        share = self.updates.copy_((self.updates + 1).clamp(max=self.memory)).reciprocal()
+        self.mean.copy_(self.mean.lerp(rows.mean(0), share))
+        self.variance.copy_(self.variance.lerp((rows - self.mean).square().mean(0), share))
 
 
 def feed_forward(width: int) -> nn.Sequential:
