@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 
 from foretick.errors import DataError
-from foretick.forecasting.intervals import half_widths, movement
+from foretick.forecasting.intervals import Misses, half_widths, misses_of
 from foretick.forecasting.planning import build_planned, plan_model, plan_recipe, training_origins
 from foretick.forecasting.predictor import Predictor
 from foretick.forecasting.series import Series, Units
 from foretick.forecasting.settings import ForecastSettings
-from foretick.forecasting.windows import Windows, runs
+from foretick.forecasting.windows import Origins, Windows, runs
 from foretick.models.baselines import Baseline, Linear
 from foretick.models.blend import Blend
 from foretick.models.ensemble import Results, for_each, members_of
@@ -84,6 +84,12 @@ def fit_predictor(
     return Fitted(predictor, config, error, job.histories)
 
 
+def _drawn(origins: Origins, most: int) -> Origins:
+    """At random, because an even stride could keep step with the season."""
+    kept = np.sort(np.random.default_rng(0).permutation(len(origins))[:most])
+    return origins[torch.from_numpy(kept)]
+
+
 def _error(
     kind: str, model: Model, targets: Tensor, guide: Tensor | None = None, **inputs: Tensor
 ) -> Results:
@@ -113,9 +119,7 @@ class _Job:
         held = [range(rows, len(each)) for rows, each in zip(training, series, strict=True)]
         origins = windows.origins(held)
         most = min(HELD_OUT_COLUMNS // windows.shape.channels, HELD_OUT_WINDOWS)
-        # Drawn at random, because an even stride could keep step with the season.
-        kept = np.sort(np.random.default_rng(0).permutation(len(origins))[:most])
-        self.origins = origins[torch.from_numpy(kept)]
+        self.origins = _drawn(origins, most)
         targets = windows.targets(self.origins)
         self.held_out = HeldOut(windows.inputs(self.origins).window, targets, len(origins))
         for channel in targets.isnan().flatten(0, 1).all(0).nonzero()[:1, 0].tolist():
@@ -151,7 +155,7 @@ class _Job:
             recipe=recipe,
             device=windows.device,
             seed=self.settings.seed,
-            validate=lambda: self._mse(self._forecasts(model)),
+            validate=lambda: self._mse(self._forecasts(model, self.origins)),
             weights=self._equal_tables(rows),
             checkpoint=self._checkpoint(name),
             label=f"Training {name}",
@@ -165,13 +169,23 @@ class _Job:
         if isinstance(model, Blend):
             members = [model.forecasts(*windows.inputs(at)) for at in windows.chunks(self.origins)]
             model.choose(torch.cat(members), self.held_out)
-        forecasts = self._forecasts(model)
-        errors = (forecasts - self.held_out.targets) / movement(self.held_out.windows, model.shape)
-        predictor.widths.copy_(half_widths(errors, self.settings.coverage))
+        forecasts, shape = self._forecasts(model, self.origins), model.shape
+        held_out = misses_of(forecasts, self.held_out.targets, self.held_out.windows, shape)
+        predictor.widths.copy_(half_widths(held_out, self._learned(model), self.settings.coverage))
         return self._mse(forecasts)
 
-    def _forecasts(self, model: Model) -> Tensor:
-        chunks = self.windows.chunks(self.origins)
+    def _learned(self, model: Model) -> Misses | None:
+        """The misses on whole training windows, as many as are held out."""
+        windows, shape = self.windows, model.shape
+        whole = [range(shape.lookback, rows - shape.horizon + 1) for rows in self.training]
+        origins = _drawn(windows.origins(whole), len(self.origins))
+        if not len(origins):
+            return None
+        forecasts, targets = self._forecasts(model, origins), windows.targets(origins)
+        return misses_of(forecasts, targets, windows.inputs(origins).window, shape)
+
+    def _forecasts(self, model: Model, origins: Origins) -> Tensor:
+        chunks = self.windows.chunks(origins)
         inputs = (self.windows.inputs(chunk, model.shape.lookback) for chunk in chunks)
         return torch.cat([model(*each).forecast for each in inputs])
 

@@ -1,6 +1,7 @@
-"""Split conformal intervals that widen with the steps ahead and with recent movement."""
+"""Conformal intervals that widen with the steps ahead and with recent movement."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from foretick.models.protocol import Shape
+
+Ahead = Float[Tensor, "batch horizon channels"]
 
 # In standard units. It keeps a window that stood still from claiming certainty.
 LEAST_MOVEMENT = 1e-3
@@ -29,20 +32,48 @@ def movement(
     return total
 
 
-def half_widths(
-    errors: Float[Tensor, "batch horizon channels"], coverage: float
-) -> Float[Tensor, "horizon channels"]:
-    """The widths that hold `coverage` of held-out `errors`, which are NaN where not known.
+class Misses(NamedTuple):
+    # In units of `movement`; NaN where the value is not known.
+    sizes: Ahead
+    # Their mean, over that of repeating the last season, which learns nothing.
+    relative: Float[Tensor, " channels"]
 
-    One step alone has too few independent errors for a quantile. So the steps share one, taken
-    after dividing each by a rising curve through their mean sizes.
+
+def misses_of(forecasts: Ahead, targets: Ahead, window: Tensor, shape: Shape) -> Misses:
+    unit, season = movement(window, shape), shape.season if shape.season <= shape.lookback else 1
+    repeated = window[:, torch.arange(shape.horizon) % season - season]
+    own, plain = ((each - targets).abs() / unit for each in (forecasts, repeated))
+    return Misses(own, own.nanmean((0, 1)) / plain.nanmean((0, 1)))
+
+
+def half_widths(
+    held_out: Misses, learned: Misses | None, coverage: float
+) -> Float[Tensor, "horizon channels"]:
+    """The widths that hold `coverage` of the misses.
+
+    The held-out rows are one stretch of time, calm or wild by chance. So the misses on `learned`
+    windows join them, enlarged by as much as having been learned flatters them.
     """
-    sizes = errors.abs().cpu().numpy()
-    widths = [_widths(sizes[:, :, channel], coverage) for channel in range(sizes.shape[2])]
+    sizes = held_out.sizes
+    if learned is not None:
+        flattery = (held_out.relative / learned.relative).log()
+        is_usable = flattery.isfinite()
+        enlarged = learned.sizes * flattery[is_usable].mean().clamp(min=0).exp()
+        sizes = torch.cat([sizes, enlarged.where(is_usable, torch.nan)])
+    # The finite-sample correction counts only the windows that were held out.
+    counts = (~held_out.sizes.isnan()).any(1).sum(0).tolist()
+    widths = [
+        _widths(channel.numpy(), min(math.ceil((count + 1) * coverage) / count, 1))
+        for channel, count in zip(sizes.cpu().unbind(2), counts, strict=True)
+    ]
     return torch.from_numpy(np.column_stack(widths)).float()
 
 
-def _widths(sizes: np.ndarray, coverage: float) -> np.ndarray:
+def _widths(sizes: np.ndarray, level: float) -> np.ndarray:
+    """One step alone has too few independent misses for a quantile.
+
+    So the steps share one, taken after dividing each by a rising curve through their mean sizes.
+    """
     from scipy.optimize import isotonic_regression
 
     is_known = ~np.isnan(sizes)
@@ -52,6 +83,4 @@ def _widths(sizes: np.ndarray, coverage: float) -> np.ndarray:
     curve = np.interp(steps, steps[seen], isotonic_regression(means, weights=counts[seen]).x)
     # Beyond the steps that were held out, errors are taken to grow as a random walk's.
     curve = curve * np.sqrt(np.maximum(steps / steps[seen][-1], 1)) + 1e-12
-    windows = int(is_known.any(1).sum())
-    level = min(math.ceil((windows + 1) * coverage) / windows, 1)
     return curve * np.quantile((sizes / curve)[is_known], level)

@@ -6,10 +6,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from foretick.forecasting.intervals import movement
+from foretick.forecasting.intervals import Ahead, movement
 from foretick.models.protocol import Model
-
-Ahead = Float[Tensor, "batch horizon channels"]
 
 
 class Forecast(NamedTuple):
