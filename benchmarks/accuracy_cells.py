@@ -79,6 +79,8 @@ PSFORMER_RECIPES = {
         ("mae", 4000, 1e-3),
         ("mae", 12_000, 3e-4),
         ("mse", 12_000, 3e-4),
+        ("mae", 12_000, 1e-3),
+        ("both", 12_000, 1e-3),
     ],
     "Weather": [("both", 2500, 4e-3), ("mae", 4000, 2e-3), ("both", 2000, 1e-3)],
 }
@@ -119,7 +121,11 @@ def candidates(cell: Cell) -> dict[str, Options]:
     if cell.model == "tempo":
         return {"quick": _paper(600, 256, 3e-4, "both", checks=3, config={"blocks": 3})}
     if cell.model == "auto":
-        return {"default": {}, "mae 1500": {"loss": "mae", "recipe": {"steps": 1500}}}
+        return {
+            "paper, mae": {"preset": "paper", "loss": "mae"},
+            "default": {},
+            "mae 1500": {"loss": "mae", "recipe": {"steps": 1500}},
+        }
     return {"default": {}}
 
 

@@ -14,7 +14,7 @@ from neuralforecast.models import FEDformer, TiDE
 from torch import nn
 from torch.nn import functional as F
 
-from benchmarks.step_jobs import Job, Trainee
+from benchmarks.step_jobs import Exercise, Job
 from benchmarks.timing import markdown_table, median_seconds
 from foretick.models.calendar import WHOLE_CALENDAR
 
@@ -48,11 +48,11 @@ def tides(lookback: int, width: int, channels: int, calendar: bool = True) -> tu
 
 
 def our_seconds(job: Job) -> tuple[float, float]:
-    trainee, clock = Trainee(job, "cpu"), []
-    trainee.train(4, 1, lambda _: clock.append(time.perf_counter()))
+    exercise, clock = Exercise(job, "cpu"), []
+    exercise.train(4, 1, lambda _: clock.append(time.perf_counter()))
     step = median(after - before for before, after in pairwise(clock[1:]))
     with torch.no_grad():
-        return step, median_seconds(lambda: trainee.loss(torch.arange(BATCH)), repeats=3)
+        return step, median_seconds(lambda: exercise.loss(torch.arange(BATCH)), repeats=3)
 
 
 def peer_seconds(job: Job, peer: nn.Module) -> tuple[float, float]:

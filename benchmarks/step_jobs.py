@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from foretick.models.ensemble import Results, build_ensemble, for_each, members_of
+from foretick.models.ensemble import Trainee, build_ensemble
 from foretick.models.protocol import Model, Shape
 from foretick.models.registry import preset_of
 from foretick.settings import build
@@ -32,34 +32,32 @@ class Job:
     members: int = 1
 
 
-class Trainee:
+class Exercise:
     def __init__(self, job: Job, device: str) -> None:
         preset = preset_of(job.model, job.preset)
         self.device, self.lookback = device, job.lookback or preset.lookback
         self.recipe = {**preset.recipe, "epochs": None, "patience": None, **job.recipe}
         shape = Shape(self.lookback, job.horizon, job.channels, season=24)
         config = {**preset.config, **job.config}
-        self.model = build_ensemble(job.model, shape, config, job.members).to(device)
-        self.members = members_of(self.model)
+        model = build_ensemble(job.model, shape, config, job.members)
         # For tempo, this accepts random blocks, which take as long as GPT-2's.
-        self.model.load_state_dict(self.model.state_dict())
+        model.load_state_dict(model.state_dict())
+        self.model = Trainee(model).to(device)
         self.series = torch.randn(ROWS, job.channels, device=device)
         self.guide = torch.randn(ROWS, job.channels, 3, device=device)
         self.guided = job.model == "tempo"
         self.offsets = torch.arange(self.lookback + job.horizon, device=device)
 
     def loss(self, starts: Tensor) -> Tensor:
-        rows = starts.view(len(self.members), -1, 1) + self.offsets
-        return for_each(self.members, self._error, rows=rows, values=self.series[rows])[
-            "loss"
-        ].sum()
+        rows = starts[:, None] + self.offsets
+        return self.model.each(self._error, rows=rows, values=self.series[rows]).sum()
 
-    def _error(self, model: Model, rows: Tensor, values: Tensor) -> Results:
+    def _error(self, model: Model, rows: Tensor, values: Tensor) -> Tensor:
         window = values[:, : self.lookback]
         loss = F.mse_loss(model(window, rows * 3600).forecast, values[:, self.lookback :])
         if self.guided:
             loss = loss + model.guide_loss(window, self.guide[rows[:, : self.lookback]])
-        return {"loss": loss}
+        return loss
 
     def train(self, laps: int, steps: int, after_lap: Callable[[int], None]) -> None:
         """Call `after_lap(n)` once the device has finished n laps of `steps` steps."""
@@ -81,5 +79,5 @@ class Trainee:
             device=where,
             seed=0,
             validate=validate,
-            members=self.members,
+            members=self.model.size,
         )

@@ -17,7 +17,7 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.step_jobs import Job, Trainee
+from benchmarks.step_jobs import Exercise, Job
 from benchmarks.timing import markdown_table, median_seconds
 
 JOBS = {
@@ -41,18 +41,18 @@ TURN_SECONDS = 8
 HEADER = ["Model", "Mode", "Batch", "Step (ms)", "Of arithmetic", "Of memory", "Start (s)"]
 
 
-def least_work(trainee: Trainee) -> tuple[float, float]:
+def least_work(exercise: Exercise) -> tuple[float, float]:
     """A step's matrix arithmetic, and the bytes of weights and Adam's state that it must move."""
-    starts = torch.arange(trainee.recipe["batch"] * len(trainee.members), device=trainee.device)
+    starts = torch.arange(exercise.recipe["batch"] * exercise.model.size, device=exercise.device)
     with FlopCounterMode(display=False) as counter:
-        with torch.autocast(trainee.device, torch.bfloat16):
-            loss = trainee.loss(starts)
+        with torch.autocast(exercise.device, torch.bfloat16):
+            loss = exercise.loss(starts)
         loss.backward()
-    passes = 2 if trainee.recipe.get("sam_rho") else 1
+    passes = 2 if exercise.recipe.get("sam_rho") else 1
     # A pass reads a weight twice and writes its gradient; Adam reads four values and writes three.
     floats = sum(
         weights.numel() * (3 * passes + 7 if weights.requires_grad else 2 * passes)
-        for weights in trainee.model.parameters()
+        for weights in exercise.model.parameters()
     )
     return passes * counter.get_total_flops(), 4 * floats
 
@@ -92,9 +92,9 @@ def measure(job: Job, device: str, profiled: bool, parent: Connection) -> None:
 
     try:
         torch.set_num_threads(1)
-        trainee = Trainee(job, device)
-        found["batch"], found["work"] = trainee.recipe["batch"], least_work(trainee)
-        trainee.train(4 if profiled else 3, LAP_STEPS, after_lap)
+        exercise = Exercise(job, device)
+        found["batch"], found["work"] = exercise.recipe["batch"], least_work(exercise)
+        exercise.train(4 if profiled else 3, LAP_STEPS, after_lap)
         parent.send(found)
     except Exception as error:
         traceback.print_exc(limit=-4)

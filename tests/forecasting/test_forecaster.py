@@ -61,8 +61,10 @@ def test_an_ensemble_learns_and_is_saved_whole(model, device, tmp_path):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-def test_the_first_member_of_an_ensemble_learns_what_it_would_alone(device):
+@pytest.mark.parametrize("per_neuron", [False, True])
+def test_the_first_member_of_an_ensemble_learns_what_it_would_alone(device, per_neuron):
     recipe = {"steps": 20, "check_every": 20, "clip": 0.1, "bfloat16": False}
+    recipe["sam_per_neuron"] = per_neuron
     alone, several = (
         Forecaster("psformer", 4, lookback=24, ensemble=size, recipe=recipe, device=device)
         .fit(hourly())
@@ -72,6 +74,14 @@ def test_the_first_member_of_an_ensemble_learns_what_it_would_alone(device):
     first, second, _ = several.members
     torch.testing.assert_close(first.state_dict(), alone.state_dict(), atol=2e-4, rtol=0)
     assert (first.head.weight - second.head.weight).abs().max() > 0.1
+
+
+def test_autos_paper_preset_mixes_four_networks_and_is_saved_whole(tmp_path):
+    frame = hourly(700)
+    first = Forecaster("auto", 4, preset="paper", lookback=24, steps=2).fit(frame)
+    assert list(first.histories) == ["tide", "psformer", "psformer-3", "psformer-relative"]
+    first.save(tmp_path)
+    pd.testing.assert_frame_equal(Forecaster.load(tmp_path).predict(frame), first.predict(frame))
 
 
 def test_a_model_without_a_random_start_refuses_an_ensemble():

@@ -13,8 +13,7 @@ from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from foretick.errors import SettingsError
-from foretick.models import quick
-from foretick.models.ensemble import as_one_batch, for_each
+from foretick.models import ensemble, quick
 from foretick.models.protocol import Shape
 from foretick.models.registry import MODEL_NAMES, build_model, model_class, preset_of
 from foretick.settings import build
@@ -26,6 +25,7 @@ VARIANTS = {
     **{name: (name, {}) for name in MODEL_NAMES},
     "fedformer drawn": ("fedformer", {"selection": "random", "modes": 8, "activation": "tanh"}),
     "tempo pool": ("tempo", {"prompt": "pool", "separate_blocks": True, "channels": "joint"}),
+    "psformer apart": ("psformer", {"separate": True}),
     "tide shallow": ("tide", {"depth": 1, "revin": False, "calendar": ()}),
 }
 
@@ -229,22 +229,29 @@ def test_a_misspelt_model_preset_or_size_gets_a_suggestion():
 
 
 @pytest.mark.filterwarnings("ignore:.*flash_attention_for_cpu")
-def test_members_run_as_one_batch_learn_what_they_would_one_by_one(make):
-    together = torch.nn.ModuleList([make(), make()]).train()
+@pytest.mark.parametrize("batched", [False, True])
+def test_an_ensembles_members_learn_what_they_would_alone(make, batched, monkeypatch):
+    together = ensemble.Ensemble([make(), make()]).train()
     if not trainable(together):
-        return
+        pytest.skip("It learns nothing by gradient.")
+    if batched:
+        monkeypatch.setattr(ensemble, "one_by_one", ensemble.as_one_batch)
+        monkeypatch.setattr(ensemble, "_TALL", 1)
     for layer in together.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = 0.0
-    apart = copy.deepcopy(together)
-    window, times = (torch.stack(pair) for pair in zip(noise(), noise(), strict=True))
+    apart, (window, times) = copy.deepcopy(together), noise(batch=6)
 
-    def work(member, **inputs):
-        return {"forecast": member(**inputs).forecast}
+    def error(member, **inputs):
+        return member(**inputs).forecast.square().mean()
 
-    found = []
-    for members, run in ((together, as_one_batch), (apart, for_each)):
-        forecasts = run(members, work, window=window, times=times)["forecast"]
-        forecasts.square().mean().backward()
-        found.append([forecasts, *members.buffers(), *(each.grad for each in members.parameters())])
-    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-3)
+    def descend(module, loss):
+        loss.backward()
+        for weights in trainable(module).values():
+            weights.data -= 0 if weights.grad is None else weights.grad
+
+    with ensemble.in_training(together) as trainee:
+        descend(trainee, trainee.each(error, window=window, times=times).sum())
+    for member, rows in zip(apart.members, (slice(3), slice(3, 6)), strict=True):
+        descend(member, error(member, window=window[rows], times=times[rows]))
+    torch.testing.assert_close(together.state_dict(), apart.state_dict(), atol=1e-4, rtol=1e-3)

@@ -21,7 +21,7 @@ from foretick.forecasting.settings import ForecastSettings
 from foretick.forecasting.windows import Origins, Windows, runs
 from foretick.models.baselines import Baseline, Linear
 from foretick.models.blend import Blend
-from foretick.models.ensemble import Results, for_each, members_of
+from foretick.models.ensemble import in_training
 from foretick.models.mixing import HeldOut
 from foretick.models.protocol import Model
 from foretick.models.registry import preset_of
@@ -70,8 +70,9 @@ def fit_predictor(
     recipe = preset_of(settings.model, settings.preset).recipe
     if isinstance(model, Blend):
         batch = {"batch": min(max(BLEND_BATCH_COLUMNS // shape.channels, 8), 64)}
-        for name, network in model.networks.items():
-            job.train(name, cast(Model, network), [preset_of(name).recipe, recipe, batch])
+        for (name, network), plan in zip(model.networks.items(), model.plans, strict=True):
+            recipes = [preset_of(plan.model).recipe, recipe, batch, plan.recipe]
+            job.train(name, cast(Model, network), recipes)
     elif not isinstance(model, Baseline):
         job.train(settings.model, model, [recipe])
     predictor = Predictor(model).to(device).eval()
@@ -90,9 +91,13 @@ def _drawn(origins: Origins, most: int) -> Origins:
     return origins[torch.from_numpy(kept)]
 
 
+def _forecast(model: Model, **inputs: Tensor) -> Tensor:
+    return model(**inputs).forecast
+
+
 def _error(
     kind: str, model: Model, targets: Tensor, guide: Tensor | None = None, **inputs: Tensor
-) -> Results:
+) -> Tensor:
     output = model(**inputs)
     errors = torch.where(targets.isnan(), 0, output.forecast - targets)
     total = errors.abs().mean() if kind == "mae" else errors.square().mean()
@@ -100,7 +105,7 @@ def _error(
         total = (total + errors.abs().mean()) / 2
     if guide is not None:
         total = total + model.guide_loss(inputs["window"], guide)
-    return {"loss": total if output.penalty is None else total + output.penalty}
+    return total if output.penalty is None else total + output.penalty
 
 
 class _Job:
@@ -130,37 +135,42 @@ class _Job:
             )
 
     def train(self, name: str, model: Model, recipes: Sequence[Mapping[str, Any]]) -> None:
-        windows, lookback, members = self.windows, model.shape.lookback, members_of(model)
+        windows, lookback = self.windows, model.shape.lookback
         rows = training_origins(self.training, lookback, model.shape.horizon)
         origins = windows.origins(rows)
-        recipe = plan_recipe(self.settings, recipes, len(origins))
-        guide, error = self._guide(members), partial(_error, self.settings.loss)
+        guide, error = self._guide(model), partial(_error, self.settings.loss)
+
+        def inputs(chosen: Origins) -> dict[str, Tensor]:
+            given = windows.inputs(chosen, lookback)._asdict()
+            return {key: tensor for key, tensor in given.items() if tensor is not None}
 
         def loss(indices: Tensor) -> Tensor:
             chosen = origins[indices]
-            batch = windows.inputs(chosen, lookback)._asdict()
-            batch["targets"] = windows.targets(chosen)
-            batch["guide"] = None if guide is None else runs(guide, chosen - lookback, lookback)
-            own = {
-                key: rows.unflatten(0, (len(members), -1))
-                for key, rows in batch.items()
-                if rows is not None
-            }
-            return for_each(members, error, **own)["loss"].sum()
+            batch = inputs(chosen) | {"targets": windows.targets(chosen)}
+            if guide is not None:
+                batch["guide"] = runs(guide, chosen - lookback, lookback)
+            return trainee.each(error, **batch).sum()
 
-        self.histories[name] = fit(
-            model,
-            loss,
-            samples=len(origins),
-            recipe=recipe,
-            device=windows.device,
-            seed=self.settings.seed,
-            validate=lambda: self._mse(self._forecasts(model, self.origins)),
-            weights=self._equal_tables(rows),
-            checkpoint=self._checkpoint(name),
-            label=f"Training {name}",
-            members=members,
-        )
+        def validate() -> float:
+            batches = (inputs(chunk.repeat(trainee.size)) for chunk in windows.chunks(self.origins))
+            return self._mse(
+                torch.cat([trainee.each(_forecast, **each).mean(0) for each in batches])
+            )
+
+        with in_training(model) as trainee:
+            self.histories[name] = fit(
+                trainee,
+                loss,
+                samples=len(origins),
+                recipe=plan_recipe(self.settings, recipes, len(origins)),
+                device=windows.device,
+                seed=self.settings.seed,
+                validate=validate,
+                weights=self._equal_tables(rows),
+                checkpoint=self._checkpoint(name),
+                label=f"Training {name}",
+                members=trainee.size,
+            )
 
     @torch.no_grad()
     def calibrate(self, predictor: Predictor) -> float:
@@ -186,19 +196,18 @@ class _Job:
 
     def _forecasts(self, model: Model, origins: Origins) -> Tensor:
         chunks = self.windows.chunks(origins)
-        inputs = (self.windows.inputs(chunk, model.shape.lookback) for chunk in chunks)
-        return torch.cat([model(*each).forecast for each in inputs])
+        return torch.cat([model(*self.windows.inputs(chunk)).forecast for chunk in chunks])
 
     def _mse(self, forecasts: Tensor) -> float:
         targets = self.held_out.targets
         is_known = ~targets.isnan()
         return float(torch.where(is_known, forecasts - targets, 0).square().sum() / is_known.sum())
 
-    def _guide(self, members: Sequence[Model]) -> Tensor | None:
+    def _guide(self, model: Model) -> Tensor | None:
         """The model's guides to the training rows, laid out as the windows' rows are."""
         windows, guide = self.windows, None
         for start, rows in zip(windows.starts, windows.heads(self.training), strict=True):
-            own, *_ = [member.prepare(rows.cpu()) for member in members]
+            own = model.prepare(rows.cpu())
             if own is None:
                 return None
             if guide is None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import torch
 from jaxtyping import Float
+from msgspec import field
 from torch import Tensor, nn
 
 from foretick.models.baselines import Baseline, Linear, LinearConfig
@@ -20,7 +21,7 @@ from foretick.models.mixing import (
 )
 from foretick.models.protocol import Output, Preset, Shape
 from foretick.models.registry import preset_of
-from foretick.settings import Count
+from foretick.settings import Count, Settings, merge, to_dict
 
 # What it takes for the networks to join the linear model: about one standard error.
 EVIDENCE = 1.0
@@ -29,10 +30,30 @@ EVIDENCE = 1.0
 HEDGE = 0.15
 
 
+class Network(Settings, frozen=True):
+    """A model's default preset, with these changes."""
+
+    model: Literal["tide", "psformer", "psformer-relative"]
+    lookback: Count | None = None
+    ensemble: Count = 1
+    config: dict[str, Any] = field(default_factory=dict)
+    recipe: dict[str, Any] = field(default_factory=dict)
+
+
+_DEEP = {"batch": 64, "rate": 2e-3}
+_THOROUGH = (
+    Network("tide", ensemble=4, recipe={"batch": 64}),
+    Network("psformer", config={"layers": 3}, recipe=_DEEP | {"sam_rho": 0.3}),
+    Network("psformer", config={"layers": 3, "separate": True}, recipe=_DEEP | {"sam_rho": 0.1}),
+    Network("psformer-relative", lookback=336, recipe=_DEEP | {"sam_rho": 0.2}),
+)
+
+
 class BlendConfig(LinearConfig, frozen=True):
-    networks: tuple[Literal["tide", "psformer"], ...] = ("tide", "psformer")
+    networks: tuple[Network, ...] = (Network("tide"), Network("psformer"))
     # The most that a network reads: a short series has to leave it windows to learn from.
     network_lookback: Count = 512
+    # Multiplies each network's own.
     ensemble: Count = 1
 
 
@@ -41,19 +62,30 @@ class Blend(Baseline):
 
     Config = BlendConfig
     presets: ClassVar[Mapping[str, Preset]] = {
-        "default": Preset(lookback=720, recipe={"epochs": 10, "steps": 1000})
+        "default": Preset(lookback=720, recipe={"epochs": 10, "steps": 1000}),
+        "paper": Preset(
+            lookback=720,
+            config={"networks": [to_dict(each) for each in _THOROUGH]},
+            recipe={"epochs": 8, "steps": 3000, "warm_up": 0.05},
+        ),
     }
     shares: Tensor
 
     def __init__(self, shape: Shape, config: BlendConfig) -> None:
         super().__init__(shape, config)
         self.linear = Linear(shape, config)
-        self.networks = nn.ModuleDict()
-        for name in config.networks:
-            preset = preset_of(name)
-            lookback = min(preset.lookback, config.network_lookback, shape.lookback)
+        self.plans, self.networks = config.networks, nn.ModuleDict()
+        for place, plan in enumerate(self.plans, 1):
+            preset = preset_of(plan.model)
+            lookback = min(
+                plan.lookback or preset.lookback, config.network_lookback, shape.lookback
+            )
+            name = f"{plan.model}-{place}" if plan.model in self.networks else plan.model
             self.networks[name] = build_ensemble(
-                name, replace(shape, lookback=lookback), preset.config, config.ensemble
+                plan.model,
+                replace(shape, lookback=lookback),
+                merge(preset.config, plan.config),
+                plan.ensemble * config.ensemble,
             )
         count = 1 + len(self.networks)
         self.register_buffer("shares", torch.full((shape.channels, count), 1 / count))

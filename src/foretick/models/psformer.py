@@ -20,6 +20,8 @@ class PSformerConfig(Settings, frozen=True):
     segments: Count = 32
     # Normalise by this many of the newest steps; 0 means the whole window.
     recent: Whole = 0
+    # Whether attention keeps within each channel. In the paper it spans them all.
+    separate: bool = False
 
 
 class SharedLayer(nn.Module):
@@ -66,6 +68,7 @@ class PSformer(Model):
         super().__init__(shape)
         self.segments, self.length = cut_evenly(shape.lookback, config.segments)
         steps = self.segments * self.length
+        self.attended = self.length * (1 if config.separate else shape.channels)
         self.revin = RevIN(recent=config.recent)
         self.layers = nn.Sequential(*(SharedLayer(self.segments) for _ in range(config.layers)))
         self.head = nn.Linear(steps, shape.horizon)
@@ -78,7 +81,7 @@ class PSformer(Model):
         padded = pad_oldest(normal, steps - self.shape.lookback)
         # A row is one channel at one offset, across all segments.
         rows = padded.reshape(-1, self.segments, self.length, channels).permute(0, 3, 2, 1)
-        rows = self.layers(rows.reshape(-1, channels * self.length, self.segments))
+        rows = self.layers(rows.reshape(-1, self.attended, self.segments))
         encoded = rows.reshape(-1, channels, self.length, self.segments).transpose(2, 3)
         encoded = encoded.reshape(-1, channels, steps)
         forecast = self.revin.restore(self.head(encoded).transpose(1, 2), seen)

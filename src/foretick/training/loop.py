@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -37,7 +37,7 @@ def fit(
     weights: ArrayLike | Tensor | None = None,
     checkpoint: Path | None = None,
     label: str = "",
-    members: Sequence[nn.Module] = (),
+    members: int = 1,
 ) -> History:
     """Train `module` on `device` and leave it in eval mode, with its best weights.
 
@@ -48,8 +48,8 @@ def fit(
 
     `validate()` is called in eval mode and float32, before the first step too; lower is better.
 
-    `members` are parts of `module` that learn apart. Each gets batches of its own, laid end to end
-    in the indices, and its own gradient norm. The loss must be the sum of theirs.
+    With several `members`, every weight has a row for each. A member gets batches of its own, laid
+    end to end in the indices, and its own gradient norm. The loss must be the sum of theirs.
 
     With `checkpoint`, the same call goes on from that file, on a CPU bit for bit, provided that
     all that changes is in the module's state_dict. The file stays, so a finished call returns at
@@ -60,10 +60,9 @@ def fit(
     device = torch.device(device)
     on_gpu = device.type == "cuda"
     module.to(device)
-    members = members or [module]
-    schedule = Schedule(recipe, samples, seed, _chances(weights), len(members))
+    schedule = Schedule(recipe, samples, seed, _chances(weights), members)
     with torch.cuda.device(device) if on_gpu else nullcontext(), seeded(seed):
-        step = (GraphedStep if on_gpu else Step)(members, loss, recipe, device, after_step)
+        step = (GraphedStep if on_gpu else Step)(module, loss, schedule, device, after_step)
         training = _Training(module, step, schedule, validate, label)
         try:
             return training.run(device, checkpoint)

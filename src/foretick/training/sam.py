@@ -1,24 +1,33 @@
 """The articles' form of sharpness-aware minimisation, with a norm for each neuron."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 
-def layers_of(module: nn.Module) -> list[list[Tensor]]:
-    """The trainable tensors in groups whose rows are neurons: a matrix, and its bias if any."""
+class Layer(NamedTuple):
+    """A matrix and its bias if any, or a tensor that counts as one neuron."""
+
+    tensors: list[Tensor]
+    # Of all members together.
+    neurons: int
+
+
+def layers_of(module: nn.Module, members: int = 1) -> list[Layer]:
     left = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
-    layers: list[list[Tensor]] = []
+    layers, rows = [], 1 + (members > 1)
     for name, weight in list(left.items()):
-        bias = name.removesuffix("weight") + "bias"
-        if weight.ndim > 1 and bias in left and left[bias].shape == weight.shape[:1]:
-            layers.append([left.pop(name), left.pop(bias)])
-    return layers + [[weight] for weight in left.values()]
+        if weight.ndim > rows:
+            bias, shape = name.removesuffix("weight") + "bias", weight.shape[:rows]
+            names = [name, bias] if bias in left and left[bias].shape == shape else [name]
+            layers.append(Layer([left.pop(each) for each in names], shape.numel()))
+    return layers + [Layer([weight], members) for weight in left.values()]
 
 
-def climb_per_neuron(layers: list[list[Tensor]], rho: float) -> None:
+def climb_per_neuron(layers: list[Layer], rho: float) -> None:
     """With u = |w| g over one neuron's weights, move by rho w^2 u / |u|."""
-    for layer in layers:
-        neurons = len(layer[0]) if layer[0].ndim > 1 else 1
+    for layer, neurons in layers:
         slopes = [
             (weight, weight.abs() * weight.grad) for weight in layer if weight.grad is not None
         ]

@@ -1,13 +1,13 @@
 """One optimiser step, run as it is on a CPU and replayed as a CUDA graph on a GPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from foretick.training import sam
-from foretick.training.recipe import Recipe
+from foretick.training.recipe import Schedule
 
 Loss = Callable[[Tensor], Tensor]
 
@@ -22,18 +22,18 @@ class Step:
 
     def __init__(
         self,
-        members: Sequence[nn.Module],
+        module: nn.Module,
         loss: Loss,
-        recipe: Recipe,
+        schedule: Schedule,
         device: torch.device,
         after_step: Callable[[], object] | None,
     ) -> None:
+        self.recipe = recipe = schedule.recipe
+        self.members = schedule.members
         self.loss = torch.compile(loss, dynamic=False) if recipe.compile else loss
-        self.recipe = recipe
         self.after_step = after_step
-        self.members, module = len(members), nn.ModuleList(members)
         self.weights: list[Tensor] = [each for each in module.parameters() if each.requires_grad]
-        self.layers = sam.layers_of(module) if recipe.sam_per_neuron else None
+        self.layers = sam.layers_of(module, self.members) if recipe.sam_per_neuron else None
         self.unmoved = [torch.empty_like(each) for each in self.weights if recipe.sam_rho]
         # Adam is called as a function: its class imports torch's compiler, which takes a second.
         self.moments = {
@@ -71,19 +71,16 @@ class Step:
     def _gradients(self) -> list[Tensor]:
         return [weight.grad for weight in self.weights if weight.grad is not None]
 
-    def _norms(self) -> Tensor:
-        """Of each member's whole gradient."""
-        return (
-            torch.stack(torch._foreach_norm(self._gradients())).view(self.members, -1).norm(dim=1)
-        )
-
-    def _scaled_gradients(self, factors: Tensor) -> list[Tensor]:
-        """Multiply each member's gradient by its factor, in place."""
+    def _scale_gradients(self, factor_of_norm: Callable[[Tensor], Tensor]) -> None:
+        """Each member's whole gradient has a norm of its own."""
         gradients = self._gradients()
-        each = len(gradients) // self.members
-        for place, factor in enumerate(factors):
-            torch._foreach_mul_(gradients[place * each :][:each], factor)
-        return gradients
+        if self.members == 1:
+            norm = nn.utils.get_total_norm(gradients, foreach=True)
+            torch._foreach_mul_(gradients, factor_of_norm(norm))
+            return
+        factors = factor_of_norm(torch.cat([each.flatten(1) for each in gradients], 1).norm(dim=1))
+        for each in gradients:
+            each *= factors.view(-1, *[1] * (each.ndim - 1))
 
     @torch.no_grad()
     def _update(self, indices: Tensor, rate: float | Tensor) -> None:
@@ -98,12 +95,12 @@ class Step:
                 sam.climb_per_neuron(self.layers, recipe.sam_rho)
             else:
                 # Uphill by rho, with one norm over all weights (Foret et al., 2021).
-                uphill = recipe.sam_rho / (self._norms() + 1e-12)
-                torch._foreach_add_(weights, self._scaled_gradients(uphill))
+                self._scale_gradients(lambda norm: recipe.sam_rho / (norm + 1e-12))
+                torch._foreach_add_(weights, self._gradients())
             self._backward(indices)
             torch._foreach_copy_(self.weights, self.unmoved)
-        if recipe.clip:
-            self._scaled_gradients((recipe.clip / (self._norms() + 1e-6)).clamp(max=1))
+        if clip := recipe.clip:
+            self._scale_gradients(lambda norm: (clip / (norm + 1e-6)).clamp(max=1))
         means, squares, counts = ([kind[at] for at in reached] for kind in self.moments.values())
         adam(
             weights,
@@ -136,14 +133,15 @@ class GraphedStep(Step):
 
     def __init__(
         self,
-        members: Sequence[nn.Module],
+        module: nn.Module,
         loss: Loss,
-        recipe: Recipe,
+        schedule: Schedule,
         device: torch.device,
         after_step: Callable[[], object] | None,
     ) -> None:
-        super().__init__(members, loss, recipe, device, after_step)
-        self.bfloat16 = recipe.bfloat16 and torch.cuda.is_bf16_supported(including_emulation=False)
+        super().__init__(module, loss, schedule, device, after_step)
+        is_supported = torch.cuda.is_bf16_supported(including_emulation=False)
+        self.bfloat16 = self.recipe.bfloat16 and is_supported
         self.stream = torch.cuda.Stream(device)
         self.graph = torch.cuda.CUDAGraph()
         self.eager_steps = 0
