@@ -1,5 +1,7 @@
 """foretick's own actor and critic: an aim, a no-trade band around it, and two levels."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -125,9 +127,25 @@ class BandedCritic(Critic):
         self.weights = _network(actor.state_width - _COST, 7, settings)
 
     def forward(self, state: State, latent: Latent, action: Action) -> Tensor:
-        share, levels = action[:, :1], action[:, 1:]
-        paid = (share - state[:, _HELD, None]).abs() * state[:, _COST, None]
-        terms = [torch.ones_like(share), share, share * state[:, _AIM, None], share.square(), paid]
-        terms.append(share.abs() * (levels - 1))
+        return _value(self._weigh(state), state, action)
+
+    def appraise(
+        self, state: State, latent: Latent, taken: Action, proposed: Action, frozen: Critic
+    ) -> Sequence[Tensor]:
+        """The network does not read the action, so one pass serves both."""
+        weights = self._weigh(state)
+        both = torch.stack([weights, weights.detach()])
+        return _value(both, state, torch.stack([taken, proposed])).unbind()
+
+    def _weigh(self, state: State) -> Tensor:
         with full_precision(state):
-            return (self.weights(state[:, _COST:]) * torch.cat(terms, 1)).sum(1, keepdim=True)
+            return self.weights(state[:, _COST:])
+
+
+def _value(weights: Tensor, state: State, action: Tensor) -> Tensor:
+    share, levels = action.split([1, 2], dim=-1)
+    held, cost, aim = state[:, :_BAND].split(1, dim=1)
+    paid = (share - held).abs() * cost
+    terms = [torch.ones_like(share), share, share * aim, share * share, paid]
+    terms.append(share.abs() * (levels - 1))
+    return (weights * torch.cat(terms, -1)).sum(-1, keepdim=True)

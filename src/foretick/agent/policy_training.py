@@ -79,7 +79,9 @@ class PolicyTraining:
         deals = deals.at(deals.bar.argsort(stable=True))
         lessons = self._lessons(deals, torch.ones(len(deals.bar)))
         learned = max(1, int(len(deals.bar) * (1 - _DEALS_HELD_OUT)))
-        held_out = lessons.at(slice(min(learned, len(deals.bar) - 1), None))
+        held_out = lessons.at(
+            torch.arange(min(learned, len(deals.bar) - 1), len(deals.bar)).to(self.device)
+        )
         history = self._fit(
             study,
             lambda rows: study.imitation_loss(lessons.at(rows)),

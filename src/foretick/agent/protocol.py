@@ -1,5 +1,6 @@
 """What the one policy loop needs of an actor and a critic."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxtyping import Float
@@ -69,6 +70,12 @@ class Actor(nn.Module):
 class Critic(nn.Module):
     def forward(self, state: State, latent: Latent, action: Action) -> Float[Tensor, "rows parts"]:
         raise NotImplementedError
+
+    def appraise(
+        self, state: State, latent: Latent, taken: Action, proposed: Action, frozen: "Critic"
+    ) -> Sequence[Tensor]:
+        """The values of two actions. Only the first may teach this critic; `frozen` is its copy."""
+        return self(state, latent, taken), frozen(state, latent, proposed)
 
     def dislike(self, values: Float[Tensor, "rows parts"]) -> Tensor:
         """The actor's loss, given the values of its actions."""

@@ -1,5 +1,6 @@
 """How the encoder and the policy are built and trained. The defaults are foretick's own agent."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -121,6 +122,9 @@ def preset_layer(model: str, preset: str | None) -> dict[str, Any]:
     if model != NO_ENCODER:
         sizes = preset_of(model, preset)
         recipe = merge(sizes.recipe, _ENCODER_RECIPE)
+        if sizes.recipe.get("steps", math.inf) < recipe["steps"]:
+            # A model that caps its own steps is too slow for the usual recipe.
+            recipe |= {key: sizes.recipe[key] for key in ("steps", "batch")}
         encoder: dict[str, Any] = {"config": sizes.config, "recipe": recipe}
         if preset in ("paper", "article"):
             encoder |= {"lookback": sizes.lookback, "recipe": sizes.recipe}

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from foretick.agent.protocol import Action, Actor, Critic, Latent, State
 from foretick.agent.settings import PolicySettings
@@ -23,8 +24,8 @@ class Lessons(NamedTuple):
     # How much the actor should imitate the step's action.
     example: Float[Tensor, " steps"]
 
-    def at(self, rows: Tensor | slice) -> Self:
-        return type(self)(*(field[rows] for field in self))
+    def at(self, rows: Tensor) -> Self:
+        return type(self)(*(field.index_select(0, rows) for field in self))
 
 
 class Study(nn.Module):
@@ -40,8 +41,8 @@ class Study(nn.Module):
     ) -> None:
         super().__init__()
         self.actor, self.critic, self.encoder = deepcopy(actor), critic, encoder
-        # The actor climbs this copy, so its loss cannot bend the critic.
         self.slow_critic = deepcopy(critic).requires_grad_(False)
+        self._slow, self._quick = tuple(self.slow_critic.parameters()), tuple(critic.parameters())
         self.settings, self.latent_at = settings, latent_at
 
     def imitation_loss(self, batch: Lessons) -> Tensor:
@@ -54,16 +55,16 @@ class Study(nn.Module):
                 ahead = batch.next_state, self.latent_at(batch.bar + 1)
                 future = self.slow_critic(*ahead, self.actor(*ahead).action)
                 target = target + self.settings.discount * future
-        surprise = (self.critic(batch.state, latent, batch.action) - target).square().mean()
         action, penalty = self.actor(batch.state, latent)
-        dislike = self.critic.dislike(self.slow_critic(batch.state, latent, action))
+        value, hope = self.critic.appraise(
+            batch.state, latent, batch.action, action, self.slow_critic
+        )
         unlikeness = self.settings.imitation * self._unlikeness(action, batch)
-        return surprise + dislike + unlikeness + penalty
+        return F.mse_loss(value, target) + self.critic.dislike(hope) + unlikeness + penalty
 
     def follow_critic(self) -> None:
-        slow, quick = tuple(self.slow_critic.parameters()), tuple(self.critic.parameters())
-        torch._foreach_lerp_(slow, quick, self.settings.target_rate)
+        torch._foreach_lerp_(self._slow, self._quick, self.settings.target_rate)
 
     def _unlikeness(self, action: Action, batch: Lessons) -> Tensor:
-        errors = (action - batch.action).square() * self.actor.imitation_weights
-        return (errors.mean(1) * batch.example).mean()
+        weights = batch.example[:, None] * self.actor.imitation_weights
+        return (F.mse_loss(action, batch.action, reduction="none") * weights).mean()
