@@ -4,6 +4,7 @@ python -m benchmarks.commands [WORD ...]     only the commands that hold one of 
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -26,6 +27,13 @@ COMMANDS = [
     "evaluate ETTh1.csv.gz --model psformer --horizon 96 --split ett-hour",
     "evaluate ETTh2.csv.gz --model psformer --horizon 96 --split ett-hour",
 ]
+EVALUATE = "evaluate ETTh1.csv.gz --horizon 96 --split ett-hour --model"
+# Too slow for a CPU.
+GPU_COMMANDS = [
+    f"{EVALUATE} psformer --ensemble 8",
+    f"{EVALUATE} fedformer --preset paper",
+    f"{EVALUATE} fedformer --preset paper --config compile.toml",
+]
 
 
 def lay_files(folder: Path) -> None:
@@ -35,6 +43,7 @@ def lay_files(folder: Path) -> None:
         (folder / name).symlink_to(data / "ltsf" / name)
     rows = pd.read_csv(folder / "ETTh1.csv.gz", nrows=2400, usecols=["date", "HUFL", "OT"])
     rows.to_csv(folder / "two.csv", index=False)
+    (folder / "compile.toml").write_text("recipe.compile = true", encoding="utf-8")
 
 
 def row(command: str, folder: str) -> list[str]:
@@ -48,7 +57,8 @@ def row(command: str, folder: str) -> list[str]:
 
 if __name__ == "__main__":
     words = sys.argv[1:] or [""]
+    commands = COMMANDS + GPU_COMMANDS * bool(shutil.which("nvidia-smi"))
     with TemporaryDirectory() as folder:
         lay_files(Path(folder))
-        rows = [row(each, folder) for each in COMMANDS if any(word in each for word in words)]
+        rows = [row(each, folder) for each in commands if any(word in each for word in words)]
     print(markdown_table(["Command", "Seconds", "Peak GB"], rows), hardware(), sep="\n\n")
