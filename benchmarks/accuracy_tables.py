@@ -33,6 +33,7 @@ def accuracy_tables(records: list[Record]) -> str:
     goals = [*(_goal(model, tried) for model in TARGETS), _auto_goal(tried)]
     parts = ["## Against the targets", markdown_table(header, goals)]
     parts += ["## `auto`, mean MSE of the four horizons", _auto_table(tried)]
+    parts += ["## Share of ETTh1's test values inside the 80% interval", _coverage_table(tried)]
     parts += ["## Every cell", _cell_table(tried)]
     return "\n\n".join(parts)
 
@@ -92,6 +93,16 @@ def _auto_table(tried: Tried) -> str:
     return markdown_table(
         ["Set", "`auto`", "`linear`", "`naive`", "Best published", "Result"], rows
     )
+
+
+def _coverage_table(tried: Tried) -> str:
+    def share(model: str, horizon: int) -> str:
+        records = tried[Cell(model, "ETTh1", horizon)]
+        return f"{records[0]['coverage']:.1%}" if records else ""
+
+    models = sorted({cell.model for cell in CELLS if cell.set == "ETTh1"})
+    rows = [[f"`{model}`", *(share(model, horizon) for horizon in HORIZONS)] for model in models]
+    return markdown_table(["Model", *(f"{horizon} steps" for horizon in HORIZONS)], rows)
 
 
 def _cell_table(tried: Tried) -> str:

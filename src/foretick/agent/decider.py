@@ -49,11 +49,18 @@ class Decider(nn.Module):
 
     def deciding(self, view: View, first: int) -> Decide:
         """The policy as the tester asks it. `view` has a row for each open from bar `first` on."""
+        decide = self.deciding_abreast([view], first)
+        return lambda bar, fields: decide(bar, fields[None])[0]
+
+    def deciding_abreast(
+        self, views: Sequence[View], first: int
+    ) -> Callable[[int, Floats], list[list[float]]]:
+        """The same for an account on each view: two rows cost torch no more time than one."""
         self.eval()
+        joined = View(*(torch.stack(field, 1) for field in zip(*views, strict=True)))
 
         @torch.inference_mode()
-        def decide(bar: int, fields: Floats) -> list[float]:
-            row = view.at(slice(bar - first, bar - first + 1))
-            return self.act(row, torch.from_numpy(fields)[None])[0].tolist()
+        def decide(bar: int, fields: Floats) -> list[list[float]]:
+            return self.act(joined.at(bar - first), torch.from_numpy(fields)).tolist()
 
         return decide

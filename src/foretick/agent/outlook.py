@@ -36,7 +36,7 @@ class View(NamedTuple):
     context: Float[Tensor, "rows context"]
     latent: Float[Tensor, "rows tokens width"]
 
-    def at(self, rows: Tensor | slice) -> Self:
+    def at(self, rows: Tensor | slice | int) -> Self:
         return type(self)(*(field[rows] for field in self))
 
     def to(self, device: torch.device) -> Self:

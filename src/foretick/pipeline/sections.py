@@ -102,12 +102,9 @@ def _reliance(test: "Test") -> Section:
     shares = pd.Series(reliance(test.decider, test.reading, flat), name="share")
     chart = Chart("Change of the action", "bar", shares.to_frame(), y_label="%", wide=True)
     text = "Each family of inputs was shuffled in time, in turn, to see how far the action moves."
-    if test.decider.outlook.encoder is None:
+    if not test.frozen:
         return Section("What the policy relies on", text, charts=[chart])
-    reading = test.reading
-    usual = test.decider.outlook.heads.forecast_centre.expand_as(reading.forecasts)
-    muted = reading._replace(forecasts=usual, latent=reading.latent[:1].expand_as(reading.latent))
-    rows = {"As trained": _figures(test.outcome), "Encoder frozen": _figures(test.trade(muted))}
+    rows = {"As trained": _figures(test.outcome), "Encoder frozen": _figures(test.frozen[0])}
     text += " The table trades the test again with the encoder's outputs held constant."
     table = pd.DataFrame.from_dict(rows, "index").rename_axis("policy")
     return Section("What the policy relies on", text, table, [chart])

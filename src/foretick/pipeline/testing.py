@@ -16,7 +16,7 @@ from foretick.pipeline.folder import Run
 from foretick.pipeline.result import Result
 from foretick.pipeline.sections import run_sections, run_summary
 from foretick.settings import to_dict
-from foretick.trading.backtest import Outcome, trade
+from foretick.trading.backtest import Outcome, trade_abreast
 from foretick.trading.venue import Venue, build_venue
 from foretick.training.device import pick_device
 
@@ -40,12 +40,19 @@ class Test:
             )
         self.decider = run.decider()
         self.reading = _read(self.decider, self.venue, self.span, device)
-        self.outcome = self.trade(self.reading)
+        # `frozen` holds the test with the encoder's outputs held constant, if there is an encoder.
+        self.outcome, *self.frozen = self._trade()
 
-    def trade(self, reading: Reading) -> Outcome:
-        start, stop = self.span.start, self.span.stop
-        decide = self.decider.deciding(self.decider.outlook.view_all(reading), start)
-        return trade(self.venue, self.run.settings.limits, start, stop, decide)
+    def _trade(self) -> list[Outcome]:
+        outlook, reading = self.decider.outlook, self.reading
+        readings = [reading]
+        if outlook.encoder is not None:
+            usual = outlook.heads.forecast_centre.expand_as(reading.forecasts)
+            latent = reading.latent[:1].expand_as(reading.latent)
+            readings.append(reading._replace(forecasts=usual, latent=latent))
+        start, stop, limits = self.span.start, self.span.stop, self.run.settings.limits
+        decide = self.decider.deciding_abreast(list(map(outlook.view_all, readings)), start)
+        return trade_abreast(self.venue, limits, start, stop, len(readings), decide)
 
     def result(self) -> Result:
         run = self.run

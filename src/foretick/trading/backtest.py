@@ -24,14 +24,33 @@ def trade(
     decide: Callable[[int, Floats], Sequence[float]],
 ) -> Outcome:
     """Ask `decide(bar, account fields)` at each open from `start` up to `stop`, and trade it."""
-    accounts = Accounts(venue, limits, [start], stop=stop, tickets=venue.most_tickets(stop - start))
-    orders = np.empty((stop - start, 3))
+    return trade_abreast(venue, limits, start, stop, 1, lambda bar, rows: [decide(bar, rows[0])])[0]
+
+
+def trade_abreast(
+    venue: Venue,
+    limits: Limits | None,
+    start: int,
+    stop: int,
+    count: int,
+    decide: Callable[[int, Floats], Sequence[Sequence[float]]],
+) -> list[Outcome]:
+    """`count` separate tests of the same bars. `decide` takes and gives a row for each."""
+    tickets = venue.most_tickets(stop - start)
+    accounts = [Accounts(venue, limits, [start], stop=stop, tickets=tickets) for _ in range(count)]
+    orders = np.empty((count, stop - start, 3))
     for bar in range(start, stop):
-        accounts.advance([decide(bar, accounts.fields()[0])])
-        orders[bar - start] = accounts.orders[0]
-    rows = _row_per_bar(orders, start, stop)
-    counts = counts_of(accounts.desk.counts)
-    return Outcome(venue, start, stop, rows, limits, play(venue, rows, start, stop), counts, True)
+        decisions = decide(bar, np.concatenate([each.fields() for each in accounts]))
+        for account, decision, sent in zip(accounts, decisions, orders, strict=True):
+            account.advance([decision])
+            sent[bar - start] = account.orders[0]
+
+    def outcome(account: Accounts, sent: Floats) -> Outcome:
+        rows, counts = _row_per_bar(sent, start, stop), counts_of(account.desk.counts)
+        played = play(venue, rows, start, stop)
+        return Outcome(venue, start, stop, rows, limits, played, counts, True)
+
+    return list(map(outcome, accounts, orders))
 
 
 def replay(

@@ -57,6 +57,12 @@ def test_a_forecaster_of_any_series_takes_that_seriess_units(table, tmp_path):
     assert_same_forecast(found, forecast, other)
 
 
+def test_an_ensemble_is_exported_whole(table, tmp_path):
+    forecaster = fitted(table, tmp_path, "tide", ensemble=2)
+    (file,), forecast = foretick.export(tmp_path, tmp_path / "out"), forecaster.predict(table)
+    assert_same_forecast(load(file.read_bytes())(latest(table, forecast))[0], forecast, table)
+
+
 def test_known_covariates_are_an_input(table, tmp_path):
     forecaster = fitted(table, tmp_path, "tide", covariates=["price"])
     (file,) = foretick.export(forecaster, tmp_path / "out")

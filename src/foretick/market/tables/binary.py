@@ -54,7 +54,11 @@ def read_parquet(content: bytes, source: str) -> pd.DataFrame:
         flat = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
         table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=flat).read(flat)
         # The file's own pandas metadata is not run: an index comes back as a column.
-        return table.replace_schema_metadata().to_pandas()
+        frame = table.replace_schema_metadata().to_pandas()
+        # A made-up market keeps its label under any name, as in a run's own copy of its bars.
+        if b'"synthetic": true' in (stated.metadata or {}).get(b"PANDAS_ATTRS", b""):
+            frame.attrs["synthetic"] = True
+        return frame
     except DataError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
