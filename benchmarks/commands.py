@@ -21,8 +21,6 @@ COMMANDS = [
     "inspect EURUSD_H1.csv",
     "demo --out demo",
     "run EURUSD_H1.csv --test-from 2024-01-01 --test-to 2024-02-01 --out run",
-    "export run --out advisor",
-    "decide run --bars EURUSD_H1.csv",
     *(f"forecast two.csv --horizon 96 --model {name} --out {name}.csv" for name in MODEL_NAMES),
     "evaluate ETTh1.csv.gz --model psformer --horizon 96 --split ett-hour",
     "evaluate ETTh2.csv.gz --model psformer --horizon 96 --split ett-hour",
@@ -46,13 +44,14 @@ def lay_files(folder: Path) -> None:
     (folder / "compile.toml").write_text("recipe.compile = true", encoding="utf-8")
 
 
-def row(command: str, folder: str) -> list[str]:
+def measure(command: str, folder: str) -> tuple[str, str]:
+    """Seconds and peak GB."""
     start, line = time.perf_counter(), [sys.executable, "-m", "foretick", *command.split()]
     # The command's own output goes to standard error, and so stays out of the table.
     process = subprocess.Popen(line, cwd=folder, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = f"{time.perf_counter() - start:.1f}" if status == 0 else "failed"
-    return [f"`foretick {command}`", seconds, f"{usage.ru_maxrss * 1024 / 1e9:.2f}"]
+    return seconds, f"{usage.ru_maxrss * 1024 / 1e9:.2f}"
 
 
 if __name__ == "__main__":
@@ -60,5 +59,6 @@ if __name__ == "__main__":
     commands = COMMANDS + GPU_COMMANDS * bool(shutil.which("nvidia-smi"))
     with TemporaryDirectory() as folder:
         lay_files(Path(folder))
-        rows = [row(each, folder) for each in commands if any(word in each for word in words)]
+        chosen = [each for each in commands if any(word in each for word in words)]
+        rows = [[f"`foretick {each}`", *measure(each, folder)] for each in chosen]
     print(markdown_table(["Command", "Seconds", "Peak GB"], rows), hardware(), sep="\n\n")
