@@ -59,6 +59,9 @@ if __name__ == "__main__":
     commands = COMMANDS + GPU_COMMANDS * bool(shutil.which("nvidia-smi"))
     with TemporaryDirectory() as folder:
         lay_files(Path(folder))
-        chosen = [each for each in commands if any(word in each for word in words)]
-        rows = [[f"`foretick {each}`", *measure(each, folder)] for each in chosen]
-    print(markdown_table(["Command", "Seconds", "Peak GB"], rows), hardware(), sep="\n\n")
+        print(markdown_table(["Command", "Seconds", "Peak GB"], []))
+        for command in (each for each in commands if any(word in each for word in words)):
+            print(
+                "| `foretick {}` | {} | {} |".format(command, *measure(command, folder)), flush=True
+            )
+    print(f"\n{hardware()}")

@@ -129,5 +129,7 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """In one batched product, a small weight's gradient would keep most of a GPU waiting."""
     if x.ndim < 3 or math.prod(x.shape[:-1]) < _TALL * max(weight.shape):
         return F.linear(x, weight, bias)
-    product = torch.bmm(x.flatten(1, -2), weight.T.expand(len(x), -1, -1)).view(*x.shape[:-1], -1)
-    return product if bias is None else product + bias
+    product = torch.bmm(x.flatten(1, -2), weight.T.expand(len(x), -1, -1))
+    if bias is not None:
+        product = product + bias.expand(len(x), 1, -1)
+    return product.view(*x.shape[:-1], -1)
