@@ -20,6 +20,7 @@ from foretick.models.calendar import WHOLE_CALENDAR
 
 HORIZON = 96
 BATCH = 32
+REPEATS = 7
 HEADER = ["Model", "Work", "foretick (ms)", "neuralforecast (ms)", "Times as fast"]
 
 
@@ -49,10 +50,10 @@ def tides(lookback: int, width: int, channels: int, calendar: bool = True) -> tu
 
 def our_seconds(job: Job) -> tuple[float, float]:
     exercise, clock = Exercise(job, "cpu"), []
-    exercise.train(4, 1, lambda _: clock.append(time.perf_counter()))
+    exercise.train(REPEATS + 1, 1, lambda _: clock.append(time.perf_counter()))
     step = median(after - before for before, after in pairwise(clock[1:]))
     with torch.no_grad():
-        return step, median_seconds(lambda: exercise.loss(torch.arange(BATCH)), repeats=3)
+        return step, median_seconds(lambda: exercise.loss(torch.arange(BATCH)), REPEATS)
 
 
 def peer_seconds(job: Job, peer: nn.Module) -> tuple[float, float]:
@@ -72,10 +73,10 @@ def peer_seconds(job: Job, peer: nn.Module) -> tuple[float, float]:
         F.mse_loss(peer(batch), target).backward()
         optimiser.step()
 
-    step = median_seconds(learn, repeats=3)
+    step = median_seconds(learn, REPEATS)
     peer.eval()
     with torch.no_grad():
-        return step, median_seconds(lambda: F.mse_loss(peer(batch), target), repeats=3)
+        return step, median_seconds(lambda: F.mse_loss(peer(batch), target), REPEATS)
 
 
 def compare() -> None:
