@@ -131,5 +131,6 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return F.linear(x, weight, bias)
     product = torch.bmm(x.flatten(1, -2), weight.T.expand(len(x), -1, -1))
     if bias is not None:
+        # Expanded, so that its gradient too is summed sample by sample.
         product = product + bias.expand(len(x), 1, -1)
     return product.view(*x.shape[:-1], -1)
