@@ -177,10 +177,13 @@ class _Job:
         """Set a blend's shares and the intervals' widths; the error on the held-out windows."""
         model, windows = predictor.model, self.windows
         if isinstance(model, Blend):
-            members = [model.forecasts(*windows.inputs(at)) for at in windows.chunks(self.origins)]
-            model.choose(torch.cat(members), self.held_out)
-        forecasts, shape = self._forecasts(model, self.origins), model.shape
-        held_out = misses_of(forecasts, self.held_out.targets, self.held_out.windows, shape)
+            chunks = windows.chunks(self.origins)
+            members = torch.cat([model.forecasts(*windows.inputs(chunk)) for chunk in chunks])
+            model.choose(members, self.held_out)
+            forecasts = model.mix(members)
+        else:
+            forecasts = self._forecasts(model, self.origins)
+        held_out = misses_of(forecasts, self.held_out.targets, self.held_out.windows, model.shape)
         predictor.widths.copy_(half_widths(held_out, self._learned(model), self.settings.coverage))
         return self._mse(forecasts)
 

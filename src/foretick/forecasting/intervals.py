@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from foretick.models.baselines import NoConfig, SeasonalNaive
 from foretick.models.protocol import Shape
 
 Ahead = Float[Tensor, "batch horizon channels"]
@@ -40,8 +41,7 @@ class Misses(NamedTuple):
 
 
 def misses_of(forecasts: Ahead, targets: Ahead, window: Tensor, shape: Shape) -> Misses:
-    unit, season = movement(window, shape), shape.season if shape.season <= shape.lookback else 1
-    repeated = window[:, torch.arange(shape.horizon) % season - season]
+    unit, repeated = movement(window, shape), window[:, SeasonalNaive(shape, NoConfig()).sources]
     own, plain = ((each - targets).abs() / unit for each in (forecasts, repeated))
     return Misses(own, own.nanmean((0, 1)) / plain.nanmean((0, 1)))
 

@@ -91,8 +91,10 @@ class Blend(Baseline):
         self.register_buffer("shares", torch.full((shape.channels, count), 1 / count))
 
     def forward(self, window: Tensor, times: Tensor, covariates: Tensor | None = None) -> Output:
-        forecasts = self.forecasts(window, times, covariates)
-        return Output((forecasts * self.shares).sum(3), self.pool(window))
+        return Output(self.mix(self.forecasts(window, times, covariates)), self.pool(window))
+
+    def mix(self, forecasts: Float[Tensor, "batch horizon channels members"]) -> Tensor:
+        return (forecasts * self.shares).sum(3)
 
     def forecasts(
         self, window: Tensor, times: Tensor, covariates: Tensor | None
